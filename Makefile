@@ -1,0 +1,74 @@
+# `make` builds into build/. VARIANT=asan, tsan or fuzz builds into build/VARIANT/ instead.
+
+VARIANT ?=
+BUILD := build$(VARIANT:%=/%)
+
+CFLAGS ?= -O2 -g
+SANITIZE_asan := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE_tsan := -fsanitize=thread
+SANITIZE_fuzz := $(SANITIZE_asan) -fsanitize=fuzzer-no-link
+ifeq ($(VARIANT),fuzz)
+CC := clang
+endif
+
+COMMON_LIBS := -lssl -lcrypto -ljson-c -linih -lsystemd
+CLIENT_LIBS := -lrdmacm -libverbs -luring -lxxhash -lisal
+FRONT_LIBS := -lfuse3
+DONOR_LIBS := -lrdmacm -libverbs -luring -lxxhash -lpmem2
+ADMIN_LIBS := -lsmartcols -lblkid -lcurl -lm
+
+PROJECT_CPPFLAGS := -I. -isystem /usr/include/fuse3 -D_GNU_SOURCE
+PROJECT_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes $(if $(WERROR),-Werror) \
+	-pthread -fPIC -fvisibility=hidden -fstack-protector-strong $(SANITIZE_$(VARIANT))
+LINK = $(CC) $(PROJECT_CFLAGS) $(CFLAGS) -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS) -o $@
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %/main.c,$(wildcard $(1))))
+
+COMMON := $(BUILD)/obj/common.a
+CLIENT := $(BUILD)/obj/swapclient.a
+DONOR := $(BUILD)/obj/memserver.a
+ADMIN := $(BUILD)/obj/admin.a
+
+PROGRAMS := $(if $(wildcard admin/main.c),$(BUILD)/ramspan) \
+	$(if $(wildcard memserver/main.c),$(BUILD)/ramspan-memserver) \
+	$(if $(wildcard swapclient/main.c),$(BUILD)/ramspan-swapclient)
+
+.PHONY: all clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(PROGRAMS)
+
+clean:
+	rm -rf build
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(PROJECT_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(COMMON): $(call objects,common/*.c)
+$(CLIENT): $(call objects,swapclient/*.c swapclient/*/*.c)
+$(DONOR): $(call objects,memserver/*.c)
+$(ADMIN): $(call objects,admin/*.c)
+
+$(BUILD)/obj/%.a:
+	@mkdir -p $(@D) && rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/ramspan: $(BUILD)/obj/admin/main.o $(ADMIN) $(CLIENT) $(COMMON)
+	$(LINK) $^ $(ADMIN_LIBS) $(CLIENT_LIBS) $(COMMON_LIBS)
+
+$(BUILD)/ramspan-memserver: $(BUILD)/obj/memserver/main.o $(DONOR) $(COMMON)
+	$(LINK) $^ $(DONOR_LIBS) $(COMMON_LIBS)
+
+$(BUILD)/ramspan-swapclient: $(BUILD)/obj/swapclient/main.o $(CLIENT) $(COMMON)
+	$(LINK) $^ $(FRONT_LIBS) $(CLIENT_LIBS) $(COMMON_LIBS)
+
+# Each file in tests/unit/ is a program of its own, on Check.
+$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(ADMIN) $(DONOR) $(CLIENT) $(COMMON)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(ADMIN_LIBS) $(DONOR_LIBS) $(FRONT_LIBS) $(CLIENT_LIBS) $(COMMON_LIBS) \
+		$(shell pkg-config --libs check)
+
+include $(wildcard */rules.mk tests/*/rules.mk)
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

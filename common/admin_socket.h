@@ -1,0 +1,31 @@
+/*
+ * The Unix socket between `ramspan` and a daemon, private to its owner. One connection carries one
+ * line of JSON each way; docs/admin-protocol.md lists the commands.
+ *
+ * The server has a few threads of its own with small stacks and all signals blocked, so a handler
+ * may block, and may run beside another.
+ */
+#pragma once
+
+#include "common/base.h"
+#include "common/error.h"
+#include "common/paths.h"
+
+#include <json-c/json.h>
+
+struct admin_server;
+
+/* Adds its answer's keys to `result`, an empty object. */
+typedef int admin_handler(void *context, const char *command, json_object *request,
+			  json_object *result, struct error *error);
+
+/* The caller holds the name's lock, so a socket that is already there is replaced. */
+int admin_server_start(struct admin_server **server, enum subject subject, const char *name,
+		       admin_handler *handler, void *context, struct error *error);
+
+/* Lets running handlers finish and answer, and removes the socket. Not from a handler. */
+void admin_server_stop(struct admin_server *server);
+
+/* Consumes `request`. -ENOENT if no daemon listens, -ETIMEDOUT if it does not answer. */
+int admin_call(enum subject subject, const char *name, json_object *request, uint64_t timeout_ns,
+	       json_object **result, struct error *error);

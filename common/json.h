@@ -1,0 +1,23 @@
+/* Short forms over json-c. A getter gives "", 0, false or NULL for a key that is absent. */
+#pragma once
+
+#include "common/base.h"
+
+#include <json-c/json.h>
+
+/* Invalid UTF-8 is escaped, so any bytes may be passed. */
+void json_put_text(json_object *object, const char *key, const char *value);
+void json_put_u64(json_object *object, const char *key, uint64_t value);
+void json_put_bool(json_object *object, const char *key, bool value);
+/* These return the new child, which the parent owns. */
+json_object *json_put_object(json_object *object, const char *key);
+json_object *json_put_array(json_object *object, const char *key);
+json_object *json_append_object(json_object *array);
+void json_append_text(json_object *array, const char *value);
+
+const char *json_text(json_object *object, const char *key);
+uint64_t json_u64(json_object *object, const char *key);
+bool json_bool(json_object *object, const char *key);
+/* The length of the array at `key`, and one of its items. */
+size_t json_count(json_object *object, const char *key);
+json_object *json_item(json_object *object, const char *key, size_t index);

@@ -1,0 +1,22 @@
+/* Pre-shared keys and their files. No state. */
+#pragma once
+
+#include "common/base.h"
+#include "common/error.h"
+
+enum { KEY_BYTES = 32 };
+
+struct key {
+	uint8_t secret[KEY_BYTES];
+	char fingerprint[24]; /* public: it names the key in the handshake and in status */
+	/* Everyone knows it. It holds only on loopback, where each end checks the other's user. */
+	bool local;
+};
+
+/* Mode 0600, and never over a file that exists. */
+int key_generate(const char *path, struct key *key, struct error *error);
+
+/* Refuses a file that others can read. An empty path gives the local key. */
+int key_load(const char *path, struct key *key, struct error *error);
+
+void key_wipe(struct key *key);

@@ -1,0 +1,85 @@
+/*
+ * The options of `attach` and `donor start`. One table for each serves the command line,
+ * configuration files, `set` and libramspan. The caller owns the structs, which hold no pointers
+ * but the lists'.
+ */
+#pragma once
+
+#include "common/base.h"
+#include "common/error.h"
+
+#include <limits.h>
+
+enum transport_choice { TRANSPORT_AUTO, TRANSPORT_RDMA, TRANSPORT_TCP };
+enum placement { PLACEMENT_NEAR, PLACEMENT_SPAN };
+
+#define VOLUME_MAX_BYTES (16 * TIB)
+
+enum {
+	VOLUME_MAX_DONORS = 256,
+	VOLUME_MAX_COPIES = 4,
+	VOLUME_MAX_PARITY = 4,
+	VOLUME_MAX_QUEUES = 64,
+	VOLUME_MAX_DEPTH = 1024,
+};
+
+struct text_list {
+	char **items;
+	unsigned count;
+};
+
+struct volume_options {
+	char name[NAME_BYTES];
+	uint64_t size_bytes; /* rounded up to whole pages */
+	struct text_list donors;
+	unsigned copies;		     /* 2; 1 with --erasure */
+	unsigned data_pieces, parity_pieces; /* --erasure K+M; 0 without it */
+	char site[NAME_BYTES];		     /* "default" */
+	char host[NAME_BYTES];		     /* empty: the host's name */
+	enum placement placement;
+	enum transport_choice transport;
+	char key_file[PATH_MAX], file[PATH_MAX], spill[PATH_MAX]; /* absolute, or empty */
+	char source[ADDRESS_BYTES];				  /* the local address, or empty */
+	unsigned traffic_class;					  /* 0: the default one */
+	bool swap, encrypt, thin, allow_local, read_ahead, background;
+	uint64_t slab_bytes;	   /* 0: from the sizes of the volume and its donors */
+	unsigned queues;	   /* 0: one per CPU, up to 8 */
+	unsigned queue_depth;	   /* 64 */
+	uint64_t poll_ns;	   /* --poll: how long a queue spins after work, 50 µs */
+	uint64_t move_rate;	   /* bytes a second between sites; 0: no cap */
+	uint64_t timeout_ns;	   /* the least silence that counts as a donor's failure, 600 ms */
+	uint64_t repair_delay_ns;  /* how long a donor may be down before it is replaced, 5 s */
+	uint64_t write_timeout_ns; /* how long a write waits for somewhere to go, 10 s */
+	uint64_t give_up_after_ns; /* NEVER */
+};
+
+struct donor_options {
+	char name[NAME_BYTES];
+	uint64_t size_bytes;
+	struct text_list listen;				    /* 127.0.0.1:7471 */
+	char site[NAME_BYTES];					    /* "default" */
+	char host[NAME_BYTES];					    /* empty: the host's name */
+	char key_file[PATH_MAX], keys[PATH_MAX], backing[PATH_MAX]; /* absolute, or empty */
+	enum transport_choice transport;
+	uint64_t keep_free_bytes;			 /* 10% of RAM */
+	uint64_t client_quota_bytes, tenant_quota_bytes; /* 0: none */
+	unsigned traffic_class;
+	bool persistent_platform; /* what reaches the CPU's cache survives a power cut */
+	bool background;
+};
+
+void volume_options_init(struct volume_options *options);
+void volume_options_free(struct volume_options *options);
+int volume_options_set(struct volume_options *options, const char *key, const char *value,
+		       struct error *error);
+/* What no single option can tell: missing ones, and combinations that cannot keep the promises. */
+int volume_options_check(const struct volume_options *options, struct error *error);
+/* From `NAME [OPTION]...`, over the configuration file and live changes. Does init and check. */
+int volume_options_load(struct volume_options *options, int argc, char **argv, struct error *error);
+
+void donor_options_init(struct donor_options *options);
+void donor_options_free(struct donor_options *options);
+int donor_options_set(struct donor_options *options, const char *key, const char *value,
+		      struct error *error);
+int donor_options_check(const struct donor_options *options, struct error *error);
+int donor_options_load(struct donor_options *options, int argc, char **argv, struct error *error);

@@ -1,0 +1,25 @@
+/*
+ * Where files live. No state.
+ *
+ * The runtime folder holds volumes/NAME.{sock,lock,ledger,log} and donors/NAME.{sock,lock,log}.
+ * The state folder holds what outlasts a reboot.
+ */
+#pragma once
+
+#include "common/error.h"
+
+#include <limits.h>
+
+enum subject { SUBJECT_VOLUME, SUBJECT_DONOR };
+
+/* These make the folders, private to the user. With a NULL name they give the folder itself. */
+int path_runtime(char path[PATH_MAX], enum subject subject, const char *name, const char *suffix,
+		 struct error *error);
+int path_state(char path[PATH_MAX], enum subject subject, const char *name, const char *suffix,
+	       struct error *error);
+
+/*
+ * Takes NAME.lock with flock and returns its descriptor, close-on-exec. The name is in use until
+ * every copy of the descriptor is closed. -EBUSY if it is in use now.
+ */
+int path_lock_name(enum subject subject, const char *name, struct error *error);

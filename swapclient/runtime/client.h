@@ -1,0 +1,84 @@
+/*
+ * A running volume: its ledger, its sessions, its control thread and its admin socket.
+ * The thread that opens it closes it; any thread may call the rest. Calls may block.
+ */
+#pragma once
+
+#include "common/json.h"
+#include "common/options.h"
+#include "swapclient/runtime/queue.h"
+
+struct client;
+
+/* How the admin socket reaches the front end. Called on its threads; any may be NULL. */
+struct client_front {
+	/* Adds "front", "paths", "keeper_pid" and the like to the status. Must not block. */
+	void (*describe)(void *context, json_object *status);
+
+	/* Whether it could offer `size_bytes`, asked before anything is leased. */
+	int (*can_grow)(void *context, uint64_t size_bytes, json_object *request,
+			struct error *error);
+
+	/* The volume has this size now: offer it. */
+	int (*grow)(void *context, uint64_t size_bytes, json_object *request, struct error *error);
+
+	/* The commands that the client does not know, such as detach. One at a time, like grow. */
+	int (*command)(void *context, const char *command, json_object *request,
+		       json_object *result, struct error *error);
+};
+
+/* Bytes in the ledger that are the front end's to keep across restarts. Zeros at first. */
+enum { CLIENT_NOTES_BYTES = 8192 };
+
+struct client_shape {
+	char name[NAME_BYTES];
+	uint8_t id[ID_BYTES];
+	uint64_t size_bytes;
+	unsigned queues, queue_depth;
+};
+
+/*
+ * Makes a new volume, and returns once every donor has answered and its whole size is reserved.
+ * If it fails, no slab or ledger is left. With a NULL `ledger_path` the volume ends with the
+ * process, and its writes are zero-copy. The caller holds the name's lock.
+ */
+int client_create(struct client **client, const struct volume_options *options,
+		  const char *ledger_path, struct error *error);
+
+/*
+ * Takes up the volume in a ledger, whose last client must be dead, with the settings and the key
+ * that it had. It reads no other file but the spill, and waits for no donor.
+ * -ENODATA: that client died before the volume was ready, so it holds no data. `client` is then
+ * still set, to be closed with `release`.
+ */
+int client_resume(struct client **client, const char *ledger_path, struct error *error);
+
+/* Whether this version can resume the ledger. It changes nothing, so a client may be running. */
+int client_check_ledger(const char *ledger_path, struct error *error);
+
+/* Opens the admin socket. */
+int client_serve(struct client *client, const struct client_front *front, void *context,
+		 struct error *error);
+
+/*
+ * After its queues are closed, and not from a front's callback. With `release` it gives the slabs
+ * back, waiting a few seconds at most, and removes the ledger; without, all stays for a resume.
+ */
+void client_close(struct client *client, bool release);
+
+void client_shape(struct client *client, struct client_shape *shape);
+void *client_notes(struct client *client);
+uint64_t client_used_bytes(struct client *client);
+
+/*
+ * Any thread may open a queue and pass it to its owner. A volume with a ledger file has exactly
+ * shape.queues, which must all be opened and turned. One without takes up to VOLUME_MAX_QUEUES.
+ */
+int client_open_queue(struct client *client, struct queue **queue, struct error *error);
+
+/* By its owner, or after that thread has ended. Requests still open end with -ECANCELED. */
+void client_close_queue(struct client *client, struct queue *queue);
+
+/* Runs an admin command in this process, as the socket would. */
+int client_command(struct client *client, const char *command, json_object *request,
+		   json_object *result, struct error *error);

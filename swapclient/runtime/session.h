@@ -1,0 +1,91 @@
+/*
+ * A client's session with one donor: it connects, says hello, lists its slabs, makes data links,
+ * sends heartbeats, and after any failure starts again, for ever, with back-off. It knows nothing
+ * of volumes. The thread that runs its loop owns it. No call blocks.
+ *
+ * Events come only from loop_run and session_tick, never from inside another call here. A handler
+ * may call anything here but session_destroy.
+ */
+#pragma once
+
+#include "common/address.h"
+#include "common/key.h"
+#include "common/loop.h"
+#include "common/options.h"
+#include "common/wire.h"
+#include "swapclient/transport/link.h"
+
+struct session;
+
+struct session_config {
+	struct address address;
+	union endpoint source; /* family 0: any */
+	struct key key;
+	struct wire_hello hello; /* the session sets the versions, `software` and `wants_rdma` */
+	enum transport_choice transport;
+	unsigned traffic_class;
+	unsigned depth;	     /* the most transfers that a link should keep in flight */
+	uint64_t timeout_ns; /* the least patience; it grows with the round trip */
+};
+
+struct session_events {
+	/*
+	 * Every older link is fenced at the donor, and `slabs` are all that it holds for us, by
+	 * rising id. Leases, releases and links may be asked for from now until `down`.
+	 */
+	void (*up)(void *context, const struct wire_welcome *welcome, const struct wire_slab *slabs,
+		   size_t count);
+
+	/* It was up, or an attempt failed. Whatever was asked for will not be answered. */
+	void (*down)(void *context, const struct error *why);
+
+	/* The answer to a heartbeat, or news. */
+	void (*standing)(void *context, const struct wire_standing *standing);
+
+	/* `slab` is NULL when the donor refused. */
+	void (*leased)(void *context, uint64_t label, const struct wire_slab *slab,
+		       const struct error *why);
+
+	/* The handler owns the link, which is not started. A link that cannot be made is `down`. */
+	void (*linked)(void *context, uint64_t cookie, struct link *link);
+
+	/* The donor has freed everything. The session does nothing more. */
+	void (*left)(void *context);
+};
+
+struct session_facts {
+	uint64_t rtt_ns;	/* the least of the recent heartbeats */
+	bool rdma;		/* of the links made since `up` */
+	bool can_upgrade;	/* on TCP, and a trial shows that RDMA works now: session_reset */
+	char fallback[160];	/* why `auto` took TCP, or empty */
+	char fingerprint[24];	/* of the key that the connection uses */
+	struct address address; /* with the endpoints that the donor has told of */
+};
+
+int session_create(struct session **session, struct loop *loop, const struct session_config *config,
+		   const struct session_events *events, void *context, struct error *error);
+
+/* The donor keeps the slabs. */
+void session_destroy(struct session *session);
+
+/* Runs timers, and returns when it is next due. Call it after loop_run and after the calls below.
+ */
+uint64_t session_tick(struct session *session, uint64_t now_ns);
+
+/* These take any number, and pace them. A donor sees them in the order of the calls. */
+void session_lease(struct session *session, uint64_t label, uint64_t bytes);
+void session_release(struct session *session, uint64_t slab_id);
+void session_link(struct session *session, uint64_t cookie);
+void session_leave(struct session *session); /* holds across reconnections */
+
+/* What heartbeats say from now on. A new `notice` is sent at once. */
+void session_report(struct session *session, const struct wire_heartbeat *report);
+
+/* Drops the connection, gives `down` with this reason, and connects again at once. */
+void session_reset(struct session *session, const char *why);
+
+/* For the next connection. */
+void session_set_key(struct session *session, const struct key *key);
+void session_set_timeout(struct session *session, uint64_t timeout_ns);
+
+const struct session_facts *session_facts(const struct session *session);

@@ -1,0 +1,98 @@
+/*
+ * The transport interface: a link carries one queue's transfers to one donor.
+ *
+ * The control thread makes a link and hands it to a queue. From `start` on, only the queue's thread
+ * touches it. No operation blocks, allocates, takes a lock or calls back, except `fence` and
+ * `destroy`, which may wait briefly for the local kernel.
+ *
+ * Every posted transfer comes back exactly once, on the list given to `start`. Until then it owns
+ * its buffer. Transfers are not ordered. A link keeps no deadlines: its owner fences it.
+ * Once one transfer has failed the link is broken, and all others come back too, without help.
+ */
+#pragma once
+
+#include "common/base.h"
+
+struct region; /* memory that transfers may use: region.h */
+struct ring;   /* the queue's io_uring: ring.h */
+
+enum transfer_kind {
+	TRANSFER_READ,
+	TRANSFER_WRITE,
+	TRANSFER_PERSIST, /* a write that comes back once it would survive a power cut */
+};
+
+struct transfer {
+	struct transfer *next; /* for whichever list holds it */
+	void *buffer;
+	const struct region *region; /* that `buffer` lies in */
+	uint64_t slab_id;
+	uint64_t slab_address;
+	uint32_t slab_key;
+	uint32_t offset;  /* in the slab */
+	uint32_t bytes;	  /* 1 to WIRE_TRANSFER_MAX; whole pages on a file link */
+	uint8_t kind;	  /* enum transfer_kind */
+	int status;	  /* set when it comes back: 0 or -errno */
+	uint64_t scratch; /* the link's, while it is posted */
+};
+
+struct transfer_list {
+	struct transfer *first, *last;
+};
+
+struct link;
+
+struct link_ops {
+	void (*start)(struct link *link, struct ring *ring, struct transfer_list *done);
+
+	/* Takes any number. Nothing need move before `flush`. */
+	void (*post)(struct link *link, struct transfer *transfer);
+
+	/* Sends what was posted, as one batch. The owner submits the ring afterwards. */
+	void (*flush)(struct link *link);
+
+	/* Collects completions that do not come through the ring. Called while any is owed. */
+	void (*poll)(struct link *link);
+
+	/*
+	 * The owner is about to sleep on the ring, and is owed completions: see that the next one
+	 * wakes it. The owner polls once more after this.
+	 */
+	void (*arm)(struct link *link);
+
+	/*
+	 * Breaks the link. Its transfers come back promptly, whatever the donor does, each once
+	 * nothing on this host can touch its buffer. A write may still land at the donor, until
+	 * the session's next hello. May be called again.
+	 */
+	void (*fence)(struct link *link);
+
+	/*
+	 * For a link that was never started, or one that is fenced and owes nothing. What the
+	 * ring still refers to is freed when the ring lets go of it.
+	 */
+	void (*destroy)(struct link *link);
+};
+
+struct link {
+	const struct link_ops *ops;
+};
+
+static inline void transfer_list_push(struct transfer_list *list, struct transfer *transfer)
+{
+	transfer->next = NULL;
+	if (list->first)
+		list->last->next = transfer;
+	else
+		list->first = transfer;
+	list->last = transfer;
+}
+
+static inline struct transfer *transfer_list_pop(struct transfer_list *list)
+{
+	struct transfer *transfer = list->first;
+
+	if (transfer)
+		list->first = transfer->next;
+	return transfer;
+}

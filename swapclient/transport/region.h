@@ -1,0 +1,22 @@
+/*
+ * Memory that transfers may use. A region is registered with every RDMA device that the process
+ * has opened or opens later; with none, it costs nothing. Any thread, off the page path: these
+ * take a process-wide lock and may be slow.
+ */
+#pragma once
+
+#include "common/base.h"
+#include "common/error.h"
+
+struct region;
+
+enum region_use {
+	REGION_SOURCE, /* of writes only, so it may be a mapping of a disk file */
+	REGION_ANY,
+};
+
+int region_create(struct region **region, void *base, size_t bytes, enum region_use use,
+		  struct error *error);
+
+/* No transfer may be using it. */
+void region_destroy(struct region *region);

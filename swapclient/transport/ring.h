@@ -1,0 +1,40 @@
+/*
+ * A queue's io_uring, which its front end and its links share so that one system call serves a
+ * whole batch. One thread owns it at a time; only ring_wake is for others.
+ */
+#pragma once
+
+#include "common/base.h"
+#include "common/error.h"
+
+#include <liburing.h>
+
+struct ring;
+
+/* Embed it in what an operation belongs to. It must live until its last completion. */
+struct ring_event {
+	void (*done)(struct ring_event *event, int result, uint32_t flags);
+};
+
+int ring_create(struct ring **ring, unsigned entries, struct error *error);
+
+/* Cancels what is in flight and runs those events. */
+void ring_destroy(struct ring *ring);
+
+/*
+ * A zeroed entry of 64 bytes whose completion goes to `event`, or nowhere for NULL. Never fails:
+ * a full ring is submitted first. The io_uring_prep_ helpers leave its user data alone.
+ */
+struct io_uring_sqe *ring_entry(struct ring *ring, struct ring_event *event);
+
+/*
+ * Submits what is prepared, waits for a completion until `deadline_ns` at most (0: not at all), and
+ * runs the events. Returns how many ran. Makes no system call when there is nothing to do.
+ */
+unsigned ring_run(struct ring *ring, uint64_t deadline_ns);
+
+/* Ends the current or the next wait. Any thread. */
+void ring_wake(struct ring *ring);
+
+/* Readable when ring_run has events to run. */
+int ring_fd(const struct ring *ring);
