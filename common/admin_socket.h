@@ -26,6 +26,9 @@ int admin_server_start(struct admin_server **server, enum subject subject, const
 /* Lets running handlers finish and answer, and removes the socket. Not from a handler. */
 void admin_server_stop(struct admin_server *server);
 
-/* Consumes `request`. -ENOENT if no daemon listens, -ETIMEDOUT if it does not answer. */
+/*
+ * Consumes `request`. -ENOENT if no daemon listens, -ETIMEDOUT if it does not answer, -ECONNRESET
+ * if it ends first. `result` may be NULL.
+ */
 int admin_call(enum subject subject, const char *name, json_object *request, uint64_t timeout_ns,
 	       json_object **result, struct error *error);

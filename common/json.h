@@ -17,7 +17,15 @@ void json_append_text(json_object *array, const char *value);
 
 const char *json_text(json_object *object, const char *key);
 uint64_t json_u64(json_object *object, const char *key);
-bool json_bool(json_object *object, const char *key);
+bool json_is_true(json_object *object, const char *key);
+#define json_bool(object, key) json_is_true(object, key) /* json-c has a type of this name */
 /* The length of the array at `key`, and one of its items. */
 size_t json_count(json_object *object, const char *key);
 json_object *json_item(json_object *object, const char *key, size_t index);
+
+/* The object or array at `key`, and an item of an array of text. */
+json_object *json_child(json_object *object, const char *key);
+const char *json_item_text(json_object *object, const char *key, size_t index);
+
+/* On one line. The object owns the text. */
+const char *json_line(json_object *object);

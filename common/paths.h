@@ -11,6 +11,14 @@
 #include <limits.h>
 
 enum subject { SUBJECT_VOLUME, SUBJECT_DONOR };
+enum folder { FOLDER_RUNTIME, FOLDER_STATE, FOLDER_CONFIG };
+
+/* "volume" or "donor" */
+const char *subject_word(enum subject subject);
+
+/* Makes nothing. A suffix is "sock" or ".sock" alike. A NULL name gives the folder itself. */
+int path_find(char path[PATH_MAX], enum folder folder, enum subject subject, const char *name,
+	      const char *suffix, struct error *error);
 
 /* These make the folders, private to the user. With a NULL name they give the folder itself. */
 int path_runtime(char path[PATH_MAX], enum subject subject, const char *name, const char *suffix,
@@ -23,3 +31,9 @@ int path_state(char path[PATH_MAX], enum subject subject, const char *name, cons
  * every copy of the descriptor is closed. -EBUSY if it is in use now.
  */
 int path_lock_name(enum subject subject, const char *name, struct error *error);
+
+/* Whether a process holds the name's lock. Asking never makes path_lock_name fail. */
+bool path_name_in_use(enum subject subject, const char *name);
+
+/* Whether the runtime folder has this file. */
+bool path_runtime_exists(enum subject subject, const char *name, const char *suffix);

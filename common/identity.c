@@ -1,0 +1,63 @@
+#include "common/identity.h"
+
+#include "common/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <openssl/sha.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+/* Hashes the file's text with `extra`. The machine id is not meant to leave its host as it is. */
+static bool hash_file(uint8_t id[ID_BYTES], const char *path, const char *extra)
+{
+	char content[64] = "", text[256];
+	uint8_t digest[SHA256_DIGEST_LENGTH];
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	bool found = fd >= 0 && read(fd, content, sizeof(content) - 1) > 0;
+
+	if (fd >= 0)
+		close(fd);
+	snprintf(text, sizeof(text), "ramspan\n%s\n%s", content, extra);
+	SHA256((const uint8_t *)text, strlen(text), digest);
+	memcpy(id, digest, ID_BYTES);
+	return found;
+}
+
+void identity_read(struct identity *identity)
+{
+	char host[HOST_NAME_MAX + 1] = "";
+
+	memset(identity, 0, sizeof(*identity));
+	gethostname(host, sizeof(host) - 1);
+	text_copy(identity->host, sizeof(identity->host), host[0] ? host : "localhost");
+
+	bool machine = hash_file(identity->machine_id, "/etc/machine-id", host);
+	bool boot = hash_file(identity->boot_id, "/proc/sys/kernel/random/boot_id", "");
+
+	/*
+	 * Donors free the slabs of a machine that returns with a new boot id. A host that cannot
+	 * tell who it is must never pass for another one's next boot.
+	 */
+	if (!boot)
+		random_fill(identity->machine_id, ID_BYTES);
+	else if (!machine)
+		hash_file(identity->machine_id, "/proc/sys/kernel/random/boot_id", host);
+}
+
+void random_fill(void *bytes, size_t count)
+{
+	for (size_t done = 0; done < count;) {
+		ssize_t got = getrandom((char *)bytes + done, count - done, 0);
+
+		/* Keys come from here, so there is no going on without it. */
+		if (got < 0 && errno != EINTR)
+			abort();
+		if (got > 0)
+			done += (size_t)got;
+	}
+}
