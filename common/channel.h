@@ -26,6 +26,9 @@ void channel_close(struct channel *channel);
  */
 int channel_receive(struct channel *channel, struct wire_message *message, struct error *error);
 
+/* Like channel_receive, for an owner that wants no message now. */
+int channel_flush(struct channel *channel, struct error *error);
+
 /* Queues a message, also before the handshake ends, and sends what it can. -ENOBUFS when full. */
 int channel_send(struct channel *channel, const struct wire_message *message, struct error *error);
 
