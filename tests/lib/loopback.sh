@@ -1,0 +1,64 @@
+# shellcheck shell=bash
+# Donors and FUSE volumes on 127.0.0.1, in folders of the test's own.
+. tests/lib/test.sh
+. tests/lib/status.sh
+
+export RAMSPAN_RUNTIME_DIR=$WORK/run RAMSPAN_STATE_DIR=$WORK/state RAMSPAN_CONFIG_DIR=$WORK/etc
+mkdir -m 700 "$RAMSPAN_RUNTIME_DIR" "$RAMSPAN_STATE_DIR" "$RAMSPAN_CONFIG_DIR"
+mkdir "$RAMSPAN_CONFIG_DIR"/{donors,volumes}
+
+# Straight from the daemon's socket, so that a frozen neighbour cannot delay it.
+status_json() {
+	ask "$RAMSPAN_RUNTIME_DIR/$1/$2.sock" '{"command": "status"}' | jq .result
+}
+
+# start_donor NAME SIZE [OPTION]...: a host of its own, on a free port or on the one that it had.
+start_donor() {
+	local name=$1 size=$2 address=127.0.0.1:0
+	shift 2
+	[ ! -e "$WORK/$name.address" ] || address=$(address_of "$name")
+	ramspan donor start "$name" --size "$size" --listen "$address" --host "$name" \
+		--background "$@"
+	remember_donor "$name"
+}
+
+# start_donors SIZE NAME...
+start_donors() {
+	local name
+	for name in "${@:2}"; do
+		start_donor "$name" "$1"
+	done
+}
+
+# signal_donor SIGNAL NAME...
+signal_donor() {
+	local name
+	for name in "${@:2}"; do
+		kill "-$1" "$(pid_of "$name")"
+	done
+}
+
+kill_donor() {
+	local name
+	signal_donor KILL "$@"
+	for name; do
+		wait_for 10 has_ended "$(pid_of "$name")"
+	done
+}
+
+# attach_file NAME SIZE DONOR_ADDRESSES [OPTION]...: the file is $WORK/NAME.
+attach_file() {
+	ramspan attach "$1" --size "$2" --donor "$3" --file "$WORK/$1" --background "${@:4}"
+}
+
+show_daemons() {
+	local file
+	[ "$1" != 0 ] || return 0
+	for file in "$RAMSPAN_RUNTIME_DIR"/*/*.log; do
+		[ ! -s "$file" ] || { echo "-- ${file#"$WORK"/}" && tail -n 40 "$file"; }
+	done
+	timeout 5 ramspan status --json | jq -c '(.volumes + .donors)[] | del(.. | .buckets?)'
+	return 0
+}
+
+at_exit show_daemons

@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# Questions to a daemon's status, in jq. Loopback and the lab each define `status_json KIND NAME`.
+
+# volume_status NAME FILTER, donor_status NAME FILTER: print a value.
+volume_status() {
+	status_json volumes "$1" | jq -r "$2"
+}
+
+donor_status() {
+	status_json donors "$1" | jq -r "$2"
+}
+
+# volume_is NAME CONDITION, donor_is NAME CONDITION: for `check` and `wait_for`.
+volume_is() {
+	[ "$(volume_status "$1" "$2")" = true ]
+}
+
+donor_is() {
+	[ "$(donor_status "$1" "$2")" = true ]
+}
+
+# address_of DONOR...: where they listen, or last did, separated by commas.
+address_of() {
+	local name addresses=() IFS=,
+	for name; do
+		addresses+=("$(<"$WORK/$name.address")")
+	done
+	echo "${addresses[*]}"
+}
+
+# pid_of DONOR
+pid_of() {
+	cat "$WORK/$1.pid"
+}
+
+# Keeps both in files, so that they are still known once the donor is frozen or dead.
+remember_donor() {
+	local address pid
+	read -r address pid < <(donor_status "$1" '"\([.listen] | flatten[0]) \(.pid)"')
+	echo "$address" >"$WORK/$1.address"
+	echo "$pid" >"$WORK/$1.pid"
+}
+
+# member DONOR: the jq filter for that donor's row in a volume's status.
+member() {
+	echo "(.donors[] | select(.address == \"$(address_of "$1")\"))"
+}
+
+# wait_healthy VOLUME [SECONDS]: fully protected, with nothing left to move.
+wait_healthy() {
+	wait_for "${2:-60}" volume_is "$1" '.health == "healthy" and .settled'
+}

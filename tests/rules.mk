@@ -1,0 +1,34 @@
+# The targets that run tests. tests/run builds what each test needs; T narrows it to some of them.
+
+TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
+RUN_TESTS = MAKE="$(MAKE)" tests/run
+
+.PHONY: tools check test soak lint demo
+
+tools: $(TOOLS)
+
+# Each file in tests/tools/ is a program of its own, and may use any part of ramspan.
+$(BUILD)/tests/tools/%: $(BUILD)/obj/tests/tools/%.o $(ADMIN) $(DONOR) $(CLIENT) $(COMMON)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(ADMIN_LIBS) $(DONOR_LIBS) $(FRONT_LIBS) $(CLIENT_LIBS) $(COMMON_LIBS)
+
+$(BUILD)/tests/supervise: $(BUILD)/obj/tests/supervise.o
+	@mkdir -p $(@D)
+	$(LINK) $^
+
+check test soak:
+	@packages/install build lab test
+	@$(RUN_TESTS) --tier $@ $(T)
+
+lint:
+	@packages/install build lint
+	@tests/lint $(FILES)
+
+demo:
+	@packages/install build lab
+	@MAKE="$(MAKE)" tests/demo/run
+
+# For tests/lint.
+.PHONY: print-flags
+print-flags:
+	@echo $(PROJECT_CPPFLAGS) $(PROJECT_CFLAGS)
