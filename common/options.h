@@ -14,6 +14,8 @@ enum transport_choice { TRANSPORT_AUTO, TRANSPORT_RDMA, TRANSPORT_TCP };
 enum placement { PLACEMENT_NEAR, PLACEMENT_SPAN };
 
 #define VOLUME_MAX_BYTES (16 * TIB)
+#define DONOR_MIN_BYTES MIB
+#define DONOR_MAX_BYTES (64 * TIB)
 
 enum {
 	VOLUME_MAX_DONORS = 256,
@@ -26,6 +28,21 @@ enum {
 struct text_list {
 	char **items;
 	unsigned count;
+};
+
+enum { DONOR_MAX_LISTEN = 16, POOL_URL_BYTES = 1024, SWAP_MAX_PRIORITY = 32767 };
+
+/* Where the options came from. */
+struct option_origin {
+	char config[PATH_MAX]; /* --config, or the default file if there is one */
+	uint64_t given;	       /* a bit for each row of the table that was set */
+};
+
+/* Only `ramspan` acts on these. */
+struct pool_options {
+	char url[POOL_URL_BYTES]; /* empty: no pool */
+	char ca_file[PATH_MAX], cert_file[PATH_MAX], key_file[PATH_MAX], password_file[PATH_MAX];
+	char user[NAME_BYTES];
 };
 
 struct volume_options {
@@ -51,14 +68,18 @@ struct volume_options {
 	uint64_t repair_delay_ns;  /* how long a donor may be down before it is replaced, 5 s */
 	uint64_t write_timeout_ns; /* how long a write waits for somewhere to go, 10 s */
 	uint64_t give_up_after_ns; /* NEVER */
+	bool tune;		   /* whether `ramspan swapon` changes kernel settings */
+	unsigned swap_priority;	   /* 0: above the disk swap that is on */
+	struct pool_options pool;
+	struct option_origin origin;
 };
 
 struct donor_options {
 	char name[NAME_BYTES];
 	uint64_t size_bytes;
-	struct text_list listen;				    /* 127.0.0.1:7471 */
-	char site[NAME_BYTES];					    /* "default" */
-	char host[NAME_BYTES];					    /* empty: the host's name */
+	struct text_list listen; /* if empty, donor_options_load adds 127.0.0.1:7471 */
+	char site[NAME_BYTES];	 /* "default" */
+	char host[NAME_BYTES];	 /* empty: the host's name */
 	char key_file[PATH_MAX], keys[PATH_MAX], backing[PATH_MAX]; /* absolute, or empty */
 	enum transport_choice transport;
 	uint64_t keep_free_bytes;			 /* 10% of RAM */
@@ -66,6 +87,9 @@ struct donor_options {
 	unsigned traffic_class;
 	bool persistent_platform; /* what reaches the CPU's cache survives a power cut */
 	bool background;
+	char advertise[ADDRESS_BYTES]; /* what the pool is told; empty: where it listens */
+	struct pool_options pool;
+	struct option_origin origin;
 };
 
 void volume_options_init(struct volume_options *options);
@@ -74,7 +98,11 @@ int volume_options_set(struct volume_options *options, const char *key, const ch
 		       struct error *error);
 /* What no single option can tell: missing ones, and combinations that cannot keep the promises. */
 int volume_options_check(const struct volume_options *options, struct error *error);
-/* From `NAME [OPTION]...`, over the configuration file and live changes. Does init and check. */
+/*
+ * From `NAME [OPTION]...`, without the program's name, over the configuration file. Does init, and
+ * check unless NAME has a ledger to resume. The caller frees the options, also after a failure.
+ * `ramspan` adds live changes and the pool's donors, and hands a daemon the outcome as arguments.
+ */
 int volume_options_load(struct volume_options *options, int argc, char **argv, struct error *error);
 
 void donor_options_init(struct donor_options *options);
@@ -83,3 +111,6 @@ int donor_options_set(struct donor_options *options, const char *key, const char
 		      struct error *error);
 int donor_options_check(const struct donor_options *options, struct error *error);
 int donor_options_load(struct donor_options *options, int argc, char **argv, struct error *error);
+
+/* One option as text that reads back the same, which the caller frees. NULL for an unknown key. */
+char *volume_options_get(const struct volume_options *options, const char *key);
