@@ -13,6 +13,8 @@
 
 #include "common/base.h"
 
+#include <errno.h>
+
 struct region; /* memory that transfers may use: region.h */
 struct ring;   /* the queue's io_uring: ring.h */
 
@@ -95,4 +97,20 @@ static inline struct transfer *transfer_list_pop(struct transfer_list *list)
 	if (transfer)
 		list->first = transfer->next;
 	return transfer;
+}
+
+/* For links: gives every transfer on `list` back. */
+static inline void transfer_list_fail(struct transfer_list *list, int status,
+				      struct transfer_list *done)
+{
+	for (struct transfer *transfer; (transfer = transfer_list_pop(list));) {
+		transfer->status = status;
+		transfer_list_push(done, transfer);
+	}
+}
+
+/* The status for a donor's error code, which may be any number. */
+static inline int link_status(uint32_t code)
+{
+	return code && code <= EHWPOISON ? -(int)code : -EPROTO;
 }

@@ -38,3 +38,6 @@ void ring_wake(struct ring *ring);
 
 /* Readable when ring_run has events to run. */
 int ring_fd(const struct ring *ring);
+
+/* Whether ring_run has nothing to submit or to run, so that its owner may sleep on ring_fd. */
+bool ring_is_idle(const struct ring *ring);

@@ -1,0 +1,50 @@
+/*
+ * An RDMA device that this process has opened, with the protection domain that its links share and
+ * in which every region is registered. Any thread: all but region_key take a process-wide lock.
+ */
+#pragma once
+
+#include "swapclient/transport/region.h"
+
+#include <infiniband/verbs.h>
+
+enum { CARDS_MAX = 16 };
+
+struct card {
+	struct ibv_context *verbs;
+	struct ibv_pd *domain;
+	struct ibv_device_attr limits;
+	unsigned index;
+
+	/* region.c's own. */
+	unsigned users;
+	struct ibv_context **hold; /* keeps librdmacm from closing `verbs` if the device goes */
+};
+
+struct region {
+	uint32_t keys[CARDS_MAX];
+
+	/* region.c's own. */
+	struct ibv_mr *registrations[CARDS_MAX];
+	struct region *next;
+	void *base;
+	size_t bytes;
+	enum region_use use;
+};
+
+/* `verbs` comes from librdmacm. The first use of a device registers every region, slowly. */
+int card_take(struct card **card, struct ibv_context *verbs, struct error *error);
+void card_give(struct card *card);
+
+static inline uint32_t region_key(const struct region *region, const struct card *card)
+{
+	return region->keys[card->index];
+}
+
+/* The access that a READ's buffer needs. On iWARP the answer to a READ is a remote write. */
+static inline unsigned card_sink_access(const struct card *card)
+{
+	bool iwarp = card->verbs->device->transport_type == IBV_TRANSPORT_IWARP;
+
+	return IBV_ACCESS_LOCAL_WRITE | (iwarp ? IBV_ACCESS_REMOTE_WRITE : 0);
+}

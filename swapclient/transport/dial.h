@@ -1,0 +1,54 @@
+/*
+ * Makes a link to a donor without blocking. The thread that runs the loop owns a dial.
+ * A dial keeps no deadline: its owner cancels it.
+ */
+#pragma once
+
+#include "common/address.h"
+#include "common/loop.h"
+#include "common/wire.h"
+#include "swapclient/transport/link.h"
+
+/* The most connections that one link is made of. Each takes a token. */
+enum { DIAL_LANES_MAX = 16 };
+
+struct route {
+	union endpoint target;
+	union endpoint source; /* family 0: any */
+	unsigned traffic_class;
+};
+
+/* It must stay until the dial has ended. */
+struct dial_order {
+	struct route route;
+	unsigned depth;
+	uint64_t rtt_ns;
+	enum wire_medium medium;
+	uint16_t version;
+	unsigned token_count;
+	uint8_t tokens[DIAL_LANES_MAX][WIRE_TOKEN_BYTES];
+
+	/* Called once, from loop_run, with a link or a reason. The dial is gone by then. */
+	void (*done)(struct dial_order *order, struct link *link, const struct error *why);
+};
+
+struct dial {
+	void (*cancel)(struct dial *dial); /* `done` is not called */
+};
+
+int dial_tcp(struct dial **dial, struct loop *loop, struct dial_order *order, struct error *error);
+int dial_rdma(struct dial **dial, struct loop *loop, struct dial_order *order, struct error *error);
+
+/* Whether this host has an RDMA device. */
+bool dial_has_rdma(void);
+
+/* How many tokens an RDMA link may need at this depth and distance. */
+unsigned dial_rdma_tokens(unsigned depth, uint64_t rtt_ns);
+
+struct wire_join dial_join(const struct dial_order *order, unsigned lane);
+
+/* Starts a non-blocking TCP connection, and returns its socket. */
+int route_connect(const struct route *route, struct error *error);
+
+/* How the connection came out, once its socket is writable. */
+int route_connected(const struct route *route, int fd, struct error *error);

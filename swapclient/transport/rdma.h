@@ -1,0 +1,80 @@
+/*
+ * A link over RDMA: one or more reliable connections, its lanes, that share a completion queue.
+ * rdma_connect.c builds it on the control thread; rdma_io.c is what its queue calls.
+ */
+#pragma once
+
+#include "swapclient/transport/card.h"
+#include "swapclient/transport/dial.h"
+#include "swapclient/transport/ring.h"
+
+#include <rdma/rdma_cma.h>
+
+/* The most neighbouring transfers that travel as one work request. */
+enum { RDMA_PIECES_MAX = 4 };
+
+enum persist_method {
+	PERSIST_NOTHING, /* the donor's RAM: nothing would make it last */
+	PERSIST_BY_SEND, /* the donor flushes and answers */
+	PERSIST_BY_READ, /* a READ pushes the bytes out of the card, which is enough */
+};
+
+struct lane {
+	struct rdma_cm_id *id;
+	struct transfer **transfers; /* in the order of their posting, and so of their completion */
+	uint32_t oldest, next;
+};
+
+/* Registered memory for what follows a persistent WRITE. */
+struct mailbox {
+	struct wire_request requests[WIRE_PERSISTS_MAX];
+	struct wire_reply replies[WIRE_PERSISTS_MAX];
+	uint64_t sink;
+};
+
+/* A request to flush. Its transfer comes back after its SEND's completion and its answer. */
+struct persist {
+	struct transfer *transfer;
+	bool sent, answered;
+};
+
+struct rdma_link {
+	struct link link;
+	struct ring *ring;
+	struct transfer_list *done;
+	struct transfer_list waiting; /* for room in a lane */
+	int broken;		      /* 0, or the status that transfers come back with */
+
+	struct card *card;
+	struct ibv_cq *completions;
+	uint32_t window, mask; /* of each lane */
+	uint32_t inline_bytes, pieces_max;
+	unsigned lane_count;
+	struct lane lanes[DIAL_LANES_MAX];
+
+	struct ibv_comp_channel *bell;
+	struct ring_event rung;
+	bool armed;	/* the next completion rings the bell */
+	bool listening; /* the ring has `rung` */
+	bool destroyed; /* and waits for the ring to let go */
+
+	/* Requests to flush use the first lane alone. */
+	enum persist_method persist_method;
+	struct persist persists[WIRE_PERSISTS_MAX];
+	struct mailbox mailbox;
+	struct ibv_mr *mailbox_registration;
+
+	struct rdma_event_channel *events;
+};
+
+/* Makes a zeroed struct a link that can be destroyed, however far its building gets. */
+void rdma_link_init(struct rdma_link *rdma);
+
+/* Offers `mailbox.replies[index]` to the donor's next answer. Returns 0 or an errno. */
+int rdma_link_expect_reply(struct rdma_link *rdma, unsigned index);
+
+/* Destroys the queue pairs, after which the card touches no buffer. */
+void rdma_link_hang_up(struct rdma_link *rdma);
+
+/* Gives up all but the struct itself. */
+void rdma_link_release(struct rdma_link *rdma);

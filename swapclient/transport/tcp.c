@@ -1,0 +1,304 @@
+/*
+ * The donor answers in order, so both byte streams are known in advance. One send gathers a whole
+ * batch from the transfers' buffers, and one receive scatters the answers into them: no copy here.
+ */
+#include "swapclient/transport/tcp.h"
+
+#include "common/wire.h"
+#include "swapclient/transport/ring.h"
+
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { VECTORS_MAX = 128, WINDOW_MAX = 4096 };
+
+/* One direction. Transfers are numbered as they enter the window. */
+struct stream {
+	struct ring_event event;
+	bool busy;	   /* the kernel has the vectors, and the buffers that they name */
+	uint32_t number;   /* the first transfer that has not passed whole */
+	size_t done_bytes; /* of that transfer, with its header */
+	struct msghdr message;
+	struct iovec vectors[VECTORS_MAX];
+};
+
+struct tcp_link {
+	struct link link;
+	struct ring *ring;
+	struct transfer_list *done;
+	struct transfer_list waiting; /* for room in the window */
+	int fd;
+	int broken; /* 0, or the status that transfers come back with */
+	bool more_to_read;
+
+	uint32_t oldest, next; /* the window */
+	uint32_t depth, mask;
+	/* Three arrays, so that neighbouring headers make one vector. */
+	struct transfer **transfers;
+	struct wire_request *requests;
+	struct wire_reply *replies;
+
+	struct stream out, in;
+};
+
+static struct tcp_link *tcp_of(struct link *link)
+{
+	return container_of(link, struct tcp_link, link);
+}
+
+/* A transfer's header and payload in one direction. */
+static void parts_of(const struct tcp_link *tcp, const struct stream *stream, uint32_t number,
+		     struct iovec parts[2])
+{
+	uint32_t slot = number & tcp->mask;
+	const struct transfer *transfer = tcp->transfers[slot];
+	bool inward = stream == &tcp->in;
+
+	parts[0] = inward ? (struct iovec){ &tcp->replies[slot], sizeof(struct wire_reply) } :
+			    (struct iovec){ &tcp->requests[slot], sizeof(struct wire_request) };
+	parts[1].iov_base = transfer->buffer;
+	parts[1].iov_len = inward == (transfer->kind == TRANSFER_READ) ? transfer->bytes : 0;
+}
+
+static size_t add_vector(struct iovec *vectors, size_t count, char *base, size_t bytes)
+{
+	if (count && (char *)vectors[count - 1].iov_base + vectors[count - 1].iov_len == base)
+		vectors[count - 1].iov_len += bytes;
+	else
+		vectors[count++] = (struct iovec){ base, bytes };
+	return count;
+}
+
+static size_t gather(const struct tcp_link *tcp, struct stream *stream)
+{
+	size_t skip = stream->done_bytes, count = 0;
+
+	for (uint32_t n = stream->number; n != tcp->next && count + 2 <= VECTORS_MAX; n++) {
+		struct iovec parts[2];
+
+		parts_of(tcp, stream, n, parts);
+		for (unsigned i = 0; i < 2; i++) {
+			if (parts[i].iov_len > skip)
+				count = add_vector(stream->vectors, count,
+						   (char *)parts[i].iov_base + skip,
+						   parts[i].iov_len - skip);
+			skip = excess_u64(skip, parts[i].iov_len);
+		}
+	}
+	return count;
+}
+
+static void start_stream(struct tcp_link *tcp, struct stream *stream)
+{
+	if (stream->busy || stream->number == tcp->next)
+		return;
+
+	size_t count = gather(tcp, stream);
+	struct io_uring_sqe *entry = ring_entry(tcp->ring, &stream->event);
+	const struct iovec *first = stream->vectors;
+
+	stream->busy = true;
+	stream->message = (struct msghdr){ .msg_iov = stream->vectors, .msg_iovlen = count };
+	if (stream == &tcp->out && count == 1)
+		io_uring_prep_send(entry, tcp->fd, first->iov_base, first->iov_len, MSG_NOSIGNAL);
+	else if (stream == &tcp->out)
+		io_uring_prep_sendmsg(entry, tcp->fd, &stream->message, MSG_NOSIGNAL);
+	else if (count == 1)
+		io_uring_prep_recv(entry, tcp->fd, first->iov_base, first->iov_len, 0);
+	else
+		io_uring_prep_recvmsg(entry, tcp->fd, &stream->message, 0);
+	if (stream == &tcp->in && !tcp->more_to_read)
+		entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
+}
+
+static void admit(struct tcp_link *tcp)
+{
+	static const uint32_t actions[] = { [TRANSFER_READ] = WIRE_READ,
+					    [TRANSFER_WRITE] = WIRE_WRITE,
+					    [TRANSFER_PERSIST] = WIRE_PERSIST };
+
+	while (tcp->waiting.first && tcp->next - tcp->oldest < tcp->depth) {
+		struct transfer *transfer = transfer_list_pop(&tcp->waiting);
+		uint32_t slot = tcp->next & tcp->mask;
+
+		tcp->transfers[slot] = transfer;
+		tcp->requests[slot] = (struct wire_request){ .slab_id = transfer->slab_id,
+							     .offset = transfer->offset,
+							     .bytes = transfer->bytes,
+							     .tag = ++tcp->next,
+							     .action = actions[transfer->kind] };
+	}
+}
+
+static void give_back_oldest(struct tcp_link *tcp, int status)
+{
+	struct transfer *transfer = tcp->transfers[tcp->oldest++ & tcp->mask];
+
+	transfer->status = status;
+	transfer_list_push(tcp->done, transfer);
+}
+
+static void pump(struct tcp_link *tcp)
+{
+	if (!tcp->broken) {
+		admit(tcp);
+		start_stream(tcp, &tcp->out);
+		start_stream(tcp, &tcp->in);
+	} else if (!tcp->out.busy && !tcp->in.busy) {
+		while (tcp->oldest != tcp->next)
+			give_back_oldest(tcp, tcp->broken);
+		transfer_list_fail(&tcp->waiting, tcp->broken, tcp->done);
+	}
+}
+
+/* The shutdown ends whatever the ring has on the socket, submitted or not. */
+static void break_link(struct tcp_link *tcp, int status)
+{
+	if (tcp->broken)
+		return;
+	tcp->broken = status;
+	shutdown(tcp->fd, SHUT_RDWR);
+}
+
+static int check_reply(const struct tcp_link *tcp, uint32_t number)
+{
+	const struct wire_reply *reply = &tcp->replies[number & tcp->mask];
+
+	if (reply->tag != number + 1)
+		return -EPROTO;
+	return reply->code ? link_status(reply->code) : 0;
+}
+
+static void advance(struct tcp_link *tcp, struct stream *stream, size_t bytes)
+{
+	stream->done_bytes += bytes;
+	while (stream->done_bytes) {
+		struct iovec parts[2];
+
+		parts_of(tcp, stream, stream->number, parts);
+		if (stream->done_bytes < parts[0].iov_len)
+			return;
+
+		int status = stream == &tcp->in ? check_reply(tcp, stream->number) : 0;
+
+		if (status)
+			break_link(tcp, status);
+		if (status || stream->done_bytes < parts[0].iov_len + parts[1].iov_len)
+			return;
+		stream->done_bytes -= parts[0].iov_len + parts[1].iov_len;
+		stream->number++;
+	}
+}
+
+static void stream_ended(struct tcp_link *tcp, struct stream *stream, int result)
+{
+	stream->busy = false;
+	/* The thread that submitted it has ended, or the ring is ending: `poll` tries again. */
+	if (!tcp->broken && (result == -ECANCELED || result == -EAGAIN || result == -EINTR))
+		return;
+	if (result <= 0)
+		break_link(tcp, result ? result : -ECONNRESET);
+	if (!tcp->broken)
+		advance(tcp, stream, (size_t)result);
+	/* Both, since a donor that answers early must not free a buffer that is being sent. */
+	while (tcp->oldest != tcp->in.number && tcp->oldest != tcp->out.number)
+		give_back_oldest(tcp, 0);
+	pump(tcp);
+}
+
+static void on_sent(struct ring_event *event, int result, uint32_t flags)
+{
+	struct tcp_link *tcp = container_of(event, struct tcp_link, out.event);
+
+	(void)flags;
+	stream_ended(tcp, &tcp->out, result);
+}
+
+static void on_received(struct ring_event *event, int result, uint32_t flags)
+{
+	struct tcp_link *tcp = container_of(event, struct tcp_link, in.event);
+
+	tcp->more_to_read = flags & IORING_CQE_F_SOCK_NONEMPTY;
+	stream_ended(tcp, &tcp->in, result);
+}
+
+static void tcp_start(struct link *link, struct ring *ring, struct transfer_list *done)
+{
+	tcp_of(link)->ring = ring;
+	tcp_of(link)->done = done;
+}
+
+static void tcp_post(struct link *link, struct transfer *transfer)
+{
+	transfer_list_push(&tcp_of(link)->waiting, transfer);
+}
+
+/* Flush, poll and arm alike: everything that is owed has an operation on the ring. */
+static void tcp_pump(struct link *link)
+{
+	pump(tcp_of(link));
+}
+
+static void tcp_fence(struct link *link)
+{
+	struct tcp_link *tcp = tcp_of(link);
+
+	break_link(tcp, -ECANCELED);
+	pump(tcp);
+}
+
+static void free_link(struct tcp_link *tcp)
+{
+	free(tcp->transfers);
+	free(tcp->requests);
+	free(tcp->replies);
+	free(tcp);
+}
+
+static void tcp_destroy(struct link *link)
+{
+	struct tcp_link *tcp = tcp_of(link);
+	/* A reset, so that the kernel does not keep unsent pages for a donor that is gone. */
+	struct linger at_once = { .l_onoff = 1 };
+
+	setsockopt(tcp->fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
+	close(tcp->fd);
+	free_link(tcp);
+}
+
+static const struct link_ops tcp_ops = {
+	.start = tcp_start,
+	.post = tcp_post,
+	.flush = tcp_pump,
+	.poll = tcp_pump,
+	.arm = tcp_pump,
+	.fence = tcp_fence,
+	.destroy = tcp_destroy,
+};
+
+int tcp_link_create(struct link **link, int fd, unsigned depth, struct error *error)
+{
+	struct tcp_link *tcp = calloc(1, sizeof(*tcp));
+	uint32_t slots = 1;
+
+	if (!tcp)
+		return fail(error, ENOMEM, "cannot make a TCP link: out of memory");
+	tcp->depth = (uint32_t)clamp_u64(depth, 1, WINDOW_MAX);
+	while (slots < tcp->depth)
+		slots *= 2;
+	tcp->mask = slots - 1;
+	tcp->transfers = calloc(slots, sizeof(struct transfer *));
+	tcp->requests = calloc(slots, sizeof(*tcp->requests));
+	tcp->replies = calloc(slots, sizeof(*tcp->replies));
+	if (!tcp->transfers || !tcp->requests || !tcp->replies) {
+		free_link(tcp);
+		return fail(error, ENOMEM, "cannot make a TCP link: out of memory");
+	}
+	tcp->link.ops = &tcp_ops;
+	tcp->fd = fd;
+	tcp->out.event.done = on_sent;
+	tcp->in.event.done = on_received;
+	*link = &tcp->link;
+	return 0;
+}
