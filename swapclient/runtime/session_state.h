@@ -1,0 +1,127 @@
+/*
+ * What the parts of a session share, and nobody else sees. session.c connects and keeps time,
+ * session_talk.c holds the conversation, and session_links.c makes the data links.
+ */
+#pragma once
+
+#include "common/channel.h"
+#include "common/clock.h"
+#include "swapclient/runtime/session.h"
+#include "swapclient/transport/dial.h"
+
+enum { SESSION_ASKED_MAX = 32, SESSION_DIALS_MAX = 4, SESSION_RTT_SAMPLES = 8 };
+
+/* A tick that comes this long after it was due shows that the thread was held up. */
+#define SESSION_LATE_NS (20 * MILLISECOND)
+
+enum session_stage {
+	SESSION_RESTING,    /* until the next attempt */
+	SESSION_CONNECTING, /* TCP */
+	SESSION_GREETING,   /* TLS and hello */
+	SESSION_LISTING,
+	SESSION_UP,
+	SESSION_PARTING, /* goodbye is said */
+	SESSION_DROPPED, /* and the owner is yet to hear of it */
+	SESSION_LEFT,
+};
+
+/* A request: waiting for its turn, or sent under `id`. */
+struct wish {
+	uint32_t id;
+	uint16_t type;	/* enum wire_type */
+	uint64_t what;	/* a label, a slab's id, a cookie, or the index of a dial */
+	uint64_t bytes; /* of a lease */
+};
+
+struct wishes {
+	struct wish *items;
+	size_t first, count, capacity;
+};
+
+enum dialling_stage { DIALLING_IDLE, DIALLING_INVITING, DIALLING_CONNECTING };
+
+struct dialling {
+	struct dial_order order;
+	struct session *session;
+	struct dial *dial;
+	enum dialling_stage stage;
+	bool rdma;
+	bool trial; /* only to learn whether RDMA works */
+	uint64_t cookie, deadline_ns;
+};
+
+struct session {
+	struct session_config config;
+	struct session_events events;
+	void *context;
+	struct loop *loop;
+	struct session_facts facts;
+
+	enum session_stage stage;
+	uint64_t deadline_ns; /* of the stage; when up, of the donor's silence */
+	uint64_t due_ns;      /* what session_tick last returned */
+	uint64_t up_since_ns, back_off_ns;
+	unsigned slow_greetings;
+	unsigned endpoint, endpoints_tried;
+	bool leaving;
+	struct error why; /* it was dropped */
+
+	struct route route;
+	struct watch watch;
+	int fd; /* until the channel has it */
+	struct channel *channel;
+	bool unread; /* the channel may hold more messages */
+	struct wire_welcome welcome;
+
+	struct wishes wishes;
+	struct wish asked[SESSION_ASKED_MAX];
+	unsigned asked_count;
+	uint32_t last_id;
+	struct wire_slab *slabs;
+	size_t slab_count, slab_capacity; /* the count follows leases, to keep room for a list */
+
+	struct wire_heartbeat report;
+	bool report_is_news;
+	uint32_t heartbeat_id; /* 0 once it is answered */
+	uint64_t heartbeat_sent_ns;
+	uint64_t rtt_samples[SESSION_RTT_SAMPLES];
+	uint64_t rtt_count;
+
+	struct wishes link_wishes;
+	struct dialling dials[SESSION_DIALS_MAX];
+	bool asked_rdma;  /* in this connection's hello */
+	bool linked_rdma; /* since `up` */
+	bool shun_rdma;	  /* at the next connection */
+	uint64_t trial_due_ns, trial_interval_ns;
+};
+
+/* session.c */
+
+/* Ends the connection. The owner hears of it from the next tick. */
+void session_drop(struct session *session, const struct error *why);
+void session_finish(struct session *session); /* after the donor's answer to goodbye */
+uint64_t session_patience_ns(const struct session *session);
+uint64_t session_handshake_ns(const struct session *session);
+
+/* session_talk.c. After a failure, the caller drops the connection. */
+
+int wishes_reserve(struct wishes *wishes, size_t capacity);
+void session_wish(struct session *session, struct wishes *wishes, struct wish wish);
+struct wish wishes_pop(struct wishes *wishes);
+
+int talk_greet(struct session *session, struct error *error);
+int talk_hear(struct session *session, const struct wire_message *message, struct error *error);
+int talk_speak(struct session *session, uint64_t now_ns, struct error *error);
+uint64_t talk_due_ns(const struct session *session);
+bool talk_has_room(const struct session *session);
+int talk_invite(struct session *session, unsigned dial, unsigned tokens, struct error *error);
+
+/* session_links.c */
+
+int links_before_hello(struct session *session, struct error *error);
+int links_after_welcome(struct session *session, struct error *error);
+int links_take_tokens(struct session *session, unsigned dial, const struct wire_tokens *tokens,
+		      struct error *error);
+int links_tick(struct session *session, uint64_t now_ns, uint64_t late_ns, struct error *error);
+uint64_t links_due_ns(const struct session *session);
+void links_cancel(struct session *session);
