@@ -22,14 +22,6 @@ start_donor() {
 	remember_donor "$name"
 }
 
-# start_donors SIZE NAME...
-start_donors() {
-	local name
-	for name in "${@:2}"; do
-		start_donor "$name" "$1"
-	done
-}
-
 # signal_donor SIGNAL NAME...
 signal_donor() {
 	local name
@@ -38,12 +30,8 @@ signal_donor() {
 	done
 }
 
-kill_donor() {
-	local name
-	signal_donor KILL "$@"
-	for name; do
-		wait_for 10 has_ended "$(pid_of "$name")"
-	done
+donor_has_ended() {
+	has_ended "$(pid_of "$1")"
 }
 
 # attach_file NAME SIZE DONOR_ADDRESSES [OPTION]...: the file is $WORK/NAME.

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Questions to a daemon's status, in jq. Loopback and the lab each define `status_json KIND NAME`.
+# What tests do with daemons, on loopback and in the lab alike. loopback.sh and lab.sh each define
+# status_json, start_donor, signal_donor and donor_has_ended.
 
 # volume_status NAME FILTER, donor_status NAME FILTER: print a value.
 volume_status() {
@@ -49,4 +50,20 @@ member() {
 # wait_healthy VOLUME [SECONDS]: fully protected, with nothing left to move.
 wait_healthy() {
 	wait_for "${2:-60}" volume_is "$1" '.health == "healthy" and .settled'
+}
+
+# start_donors SIZE NAME...
+start_donors() {
+	local name
+	for name in "${@:2}"; do
+		start_donor "$name" "$1"
+	done
+}
+
+kill_donor() {
+	local name
+	signal_donor KILL "$@"
+	for name; do
+		wait_for 30 donor_has_ended "$name"
+	done
 }

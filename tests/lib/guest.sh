@@ -1,0 +1,182 @@
+# shellcheck shell=bash
+# QEMU guests, driven from outside. The test runs on the machine and sends commands over each guest's
+# serial port, so it goes on when the cable is down or a guest is deep in swap.
+. tests/lib/test.sh
+
+LAB_KERNEL=$(tests/lab/kernel)
+POLL_SECONDS=0.3
+declare -A guest_pid=()
+kernel_trouble='WARNING:|BUG:|Oops|Kernel panic|blocked for more than|detected stall|Out of memory'
+kernel_trouble+='|page allocation failure|I/O error|-error on swap|segfault at|traps:|EXT4-fs error'
+kernel_expected='^$'
+
+# on GUEST COMMAND...: runs it there as root, with no shell and no input. Several may run at once.
+on() {
+	"$BUILD/tests/lab/call" "$WORK/$1.port" "${@:2}"
+}
+
+# shell_on GUEST SCRIPT [ARGUMENT]...
+shell_on() {
+	on "$1" sh -ec "$2" sh "${@:3}"
+}
+
+# signal_on GUEST SIGNAL PID
+signal_on() {
+	on "$1" @kill "$(kill -l "$2")" "$3"
+}
+
+# Adds to `qemu` and `memory` in start_guest. A medium keeps its contents from one boot to the next.
+add_guest_option() {
+	local name=$1 option=$2 value=$3
+	case $option in
+	--cpus) qemu+=(-smp "$value") ;;
+	--disk)
+		truncate -s "${value}M" "$WORK/$name.disk"
+		qemu+=(-drive "file=$WORK/$name.disk,format=raw,if=virtio,cache=unsafe")
+		;;
+	--nvdimm)
+		memory+=,slots=2,maxmem=64G
+		qemu+=(-machine nvdimm=on -device "nvdimm,memdev=pmem" -object
+			"memory-backend-file,id=pmem,share=on,mem-path=$WORK/$name.nvdimm,size=${value}M")
+		;;
+	--cable)
+		qemu+=(-netdev "stream,id=cable,server=$value,addr.type=unix,addr.path=$WORK/cable"
+			-device "virtio-net-pci,netdev=cable,mac=52:54:00:00:00:0$number,romfile=")
+		;;
+	*) fail "a guest has no option $option" ;;
+	esac
+}
+
+# start_guest client|donor MIB [--cpus N] [--disk MIB] [--nvdimm MIB]: does not wait for it.
+start_guest() {
+	local name=$1 memory=$2 number=1 base=$WORK/$1 arguments
+	[ "$name" = client ] || number=2
+	# Emulation makes string instructions and five-level paging slow.
+	local qemu=(-accel "tcg,thread=multi" -cpu "${LAB_CPU:-max,la57=off,erms=off,fsrm=off}"
+		-smp $((3 - number)) -nodefaults -display none -no-reboot -device "virtio-serial,max_ports=2")
+	for ((arguments = 3; arguments < $#; arguments += 2)); do
+		add_guest_option "$name" "${@:arguments:2}"
+	done
+	arguments="console=ttyS0 loglevel=5 panic=-1 mitigations=off init_on_alloc=0 cryptomgr.notests"
+	arguments+=" no_timer_check $("$BUILD/tests/lab/tsc") sysctl.kernel.hung_task_timeout_secs=90"
+	arguments+=" lab_name=$name lab_number=$number lab_work=$WORK lab_kernel=$LAB_KERNEL"
+	arguments+=" lab_agent=$BUILD/tests/lab/agent"
+	arguments+=" lab_path=$BUILD:$BUILD/tests/tools:/usr/local/bin:/usr/sbin:/usr/bin"
+
+	rm -f "$base".{port,monitor}.{in,out}
+	mkfifo "$base".{port,monitor}.in
+	touch "$base".{port.out,monitor.out,console}
+	qemu-system-x86_64 "${qemu[@]}" -m "$memory" \
+		-kernel "$LAB_KERNEL/vmlinux" -initrd "$LAB_KERNEL/initrd.img" -append "$arguments" \
+		-chardev "file,id=console,path=$base.console,append=on" -serial chardev:console \
+		-monitor "pipe:$base.monitor" -chardev "pipe,id=port,path=$base.port" \
+		-device virtserialport,chardev=port,nr=1 \
+		-virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
+		-virtfs "local,path=$WORK,mount_tag=work,security_model=none" &
+	guest_pid[$name]=$!
+	disown $!
+}
+
+guest_answers() {
+	! has_ended "${guest_pid[$1]}" || fail "the $1 guest did not boot"
+	on "$1" @read /dev/null 2>/dev/null
+}
+
+await_guest() {
+	POLL_SECONDS=0.05 wait_for 120 guest_answers "$1"
+	on "$1" rdma link add rxe0 type rxe netdev eth0
+	[ ! -e "$WORK/$1.disk" ] || on "$1" modprobe virtio_blk
+	[ ! -e "$WORK/$1.nvdimm" ] || on "$1" modprobe -a nfit nd_pmem dax_pmem device_dax
+}
+
+# boot_one MIB [OPTION]...: the guest "client", at 10.0.0.1 and fd00::1.
+boot_one() {
+	start_guest client "$@"
+	await_guest client
+}
+
+# boot_two "MIB [OPTION]..." "MIB [OPTION]...": "client", cabled to "donor" at 10.0.0.2 and fd00::2.
+boot_two() {
+	local words
+	rm -f "$WORK/cable"
+	read -ra words <<<"$1"
+	start_guest client "${words[@]}" --cable on
+	POLL_SECONDS=0.02 wait_for 30 test -S "$WORK/cable"
+	read -ra words <<<"$2"
+	start_guest donor "${words[@]}" --cable off
+	await_guest donor &
+	await_guest client
+	wait $!
+}
+
+# cut_power GUEST...
+cut_power() {
+	local name
+	for name; do
+		kill -KILL "${guest_pid[$name]}" 2>/dev/null || true
+		wait_for 30 has_ended "${guest_pid[$name]}"
+	done
+}
+
+# start_systemd GUEST: systemd takes over as PID 1, with whatever the test has installed so far.
+start_systemd() {
+	on "$1" rm -f /.dockerenv /run/systemd/container
+	signal_on "$1" USR1 1
+}
+
+# await_power_off GUEST SECONDS
+await_power_off() {
+	wait_for "$2" has_ended "${guest_pid[$1]}"
+	check grep -aq 'reboot: Power down' "$WORK/$1.console"
+}
+
+# set_link on|off: both ends lose or regain their carrier.
+set_link() {
+	local name
+	for name in client donor; do
+		echo "set_link cable $1" >"$WORK/$name.monitor.in"
+	done
+}
+
+# netem ARGUMENT...: shapes each direction, so "delay 500us" adds 1 ms to a round trip.
+netem() {
+	local name
+	for name in client donor; do
+		on $name tc qdisc replace dev eth0 root netem limit 100000 "$@"
+	done
+}
+
+# add_far_address DELAY: the donor guest also has 10.0.0.3, which alone is DELAY away each way.
+add_far_address() {
+	# shellcheck disable=SC2016 # for the guests' shell
+	local script='tc -batch - <<-END
+		qdisc replace dev eth0 root handle 1: prio bands 4
+		qdisc add dev eth0 parent 1:4 netem limit 100000 delay $1
+		filter add dev eth0 parent 1: protocol ip u32 match ip $2 10.0.0.3 flowid 1:4
+	END'
+	on donor ip address add 10.0.0.3/24 dev eth0
+	shell_on client "$script" "$1" dst
+	shell_on donor "$script" "$1" src
+}
+
+# expect_kernel PATTERN: such lines in a kernel's log do not fail this test.
+expect_kernel() {
+	kernel_expected+="|$1"
+}
+
+kernels_are_quiet() {
+	local name trouble status=0
+	for name in "${!guest_pid[@]}"; do
+		trouble=$(grep -aE "$kernel_trouble" "$WORK/$name.console" | grep -avE "$kernel_expected")
+		if [ -n "$trouble" ]; then
+			echo "FAILED: the $name guest's kernel said: $(head -n 5 <<<"$trouble")"
+			status=1
+		fi
+		if [[ $1 != 0 || -n $trouble ]]; then
+			echo "-- the $name guest's console" && tail -n 300 "$WORK/$name.console"
+		fi
+	done
+	return $status
+}
+
+at_exit kernels_are_quiet
