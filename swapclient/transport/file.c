@@ -1,0 +1,148 @@
+#include "swapclient/transport/file.h"
+
+#include "swapclient/transport/ring.h"
+
+#include <stdlib.h>
+
+enum { FILE_DEPTH = 64 };
+
+struct file_slot {
+	struct ring_event event;
+	struct file_link *file;
+	struct transfer *transfer; /* whose `scratch` counts the bytes that are done */
+	struct file_slot *next_free;
+};
+
+struct file_link {
+	struct link link;
+	struct ring *ring;
+	struct transfer_list *done;
+	struct transfer_list waiting; /* for a slot */
+	int fd;
+	int broken; /* 0, or the status that transfers come back with */
+	uint64_t first_byte, bytes;
+	struct file_slot *free_slots;
+	struct file_slot slots[FILE_DEPTH];
+};
+
+static struct file_link *file_of(struct link *link)
+{
+	return container_of(link, struct file_link, link);
+}
+
+static bool fits(const struct file_link *file, const struct transfer *transfer)
+{
+	return transfer->slab_address <= file->bytes &&
+	       (uint64_t)transfer->offset + transfer->bytes <= file->bytes - transfer->slab_address;
+}
+
+static void start_slot(struct file_link *file, struct transfer *transfer)
+{
+	struct file_slot *slot = file->free_slots;
+	struct io_uring_sqe *entry = ring_entry(file->ring, &slot->event);
+	char *buffer = (char *)transfer->buffer + transfer->scratch;
+	unsigned bytes = transfer->bytes - (unsigned)transfer->scratch;
+	uint64_t place =
+		file->first_byte + transfer->slab_address + transfer->offset + transfer->scratch;
+
+	file->free_slots = slot->next_free;
+	slot->transfer = transfer;
+	if (transfer->kind == TRANSFER_READ)
+		io_uring_prep_read(entry, file->fd, buffer, bytes, place);
+	else
+		io_uring_prep_write(entry, file->fd, buffer, bytes, place);
+	if (transfer->kind == TRANSFER_PERSIST)
+		entry->rw_flags = RWF_DSYNC;
+}
+
+static void file_pump(struct link *link)
+{
+	struct file_link *file = file_of(link);
+
+	while (file->waiting.first && file->free_slots && !file->broken) {
+		if (fits(file, file->waiting.first))
+			start_slot(file, transfer_list_pop(&file->waiting));
+		else
+			file->broken = -ERANGE;
+	}
+	if (file->broken)
+		transfer_list_fail(&file->waiting, file->broken, file->done);
+}
+
+static void on_done(struct ring_event *event, int result, uint32_t flags)
+{
+	struct file_slot *slot = container_of(event, struct file_slot, event);
+	struct file_link *file = slot->file;
+	struct transfer *transfer = slot->transfer;
+	/* The thread that submitted it has ended, or the ring is ending: `poll` tries again. */
+	bool interrupted = result == -ECANCELED || result == -EAGAIN || result == -EINTR;
+
+	(void)flags;
+	slot->next_free = file->free_slots;
+	file->free_slots = slot;
+	if (result > 0)
+		transfer->scratch += (uint64_t)result;
+	else if (!interrupted && !file->broken)
+		file->broken = result ? result : -EIO;
+	transfer->status = 0;
+	transfer_list_push(transfer->scratch == transfer->bytes ? file->done : &file->waiting,
+			   transfer);
+	if (!interrupted || file->broken)
+		file_pump(&file->link);
+}
+
+static void file_start(struct link *link, struct ring *ring, struct transfer_list *done)
+{
+	file_of(link)->ring = ring;
+	file_of(link)->done = done;
+}
+
+static void file_post(struct link *link, struct transfer *transfer)
+{
+	transfer->scratch = 0;
+	transfer_list_push(&file_of(link)->waiting, transfer);
+}
+
+/* Nothing calls a request back from a disk, so what the kernel has is left to end by itself. */
+static void file_fence(struct link *link)
+{
+	if (!file_of(link)->broken)
+		file_of(link)->broken = -ECANCELED;
+	file_pump(link);
+}
+
+static void file_destroy(struct link *link)
+{
+	free(file_of(link));
+}
+
+static const struct link_ops file_ops = {
+	.start = file_start,
+	.post = file_post,
+	.flush = file_pump,
+	.poll = file_pump,
+	.arm = file_pump,
+	.fence = file_fence,
+	.destroy = file_destroy,
+};
+
+int file_link_create(struct link **link, int fd, uint64_t first_byte, uint64_t bytes,
+		     struct error *error)
+{
+	struct file_link *file = calloc(1, sizeof(*file));
+
+	if (!file)
+		return fail(error, ENOMEM, "cannot make a link to the spill: out of memory");
+	file->link.ops = &file_ops;
+	file->fd = fd;
+	file->first_byte = first_byte;
+	file->bytes = bytes;
+	for (struct file_slot *slot = file->slots; slot < file->slots + FILE_DEPTH; slot++) {
+		*slot = (struct file_slot){ .event.done = on_done,
+					    .file = file,
+					    .next_free = file->free_slots };
+		file->free_slots = slot;
+	}
+	*link = &file->link;
+	return 0;
+}
