@@ -17,7 +17,7 @@ $(BUILD)/tests/supervise: $(BUILD)/obj/tests/supervise.o
 	$(LINK) $^
 
 check test soak:
-	@packages/install build lab test
+	@packages/install build loopback lab test
 	@$(RUN_TESTS) --tier $@ $(T)
 
 lint:
@@ -25,7 +25,7 @@ lint:
 	@tests/lint $(FILES)
 
 demo:
-	@packages/install build lab
+	@packages/install build loopback
 	@MAKE="$(MAKE)" tests/demo/run
 
 # For tests/lint.
