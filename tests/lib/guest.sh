@@ -59,6 +59,7 @@ start_guest() {
 	done
 	arguments="console=ttyS0 loglevel=5 panic=-1 mitigations=off init_on_alloc=0 cryptomgr.notests"
 	arguments+=" no_timer_check $("$BUILD/tests/lab/tsc") sysctl.kernel.hung_task_timeout_secs=90"
+	arguments+=" swiotlb=noforce fstab=no systemd.getty_auto=0"
 	arguments+=" lab_name=$name lab_number=$number lab_work=$WORK lab_kernel=$LAB_KERNEL"
 	arguments+=" lab_agent=$BUILD/tests/lab/agent"
 	arguments+=" lab_path=$BUILD:$BUILD/tests/tools:/usr/local/bin:/usr/sbin:/usr/bin"
@@ -119,8 +120,10 @@ cut_power() {
 }
 
 # start_systemd GUEST: systemd takes over as PID 1, with whatever the test has installed so far.
+# The units that the machine itself has enabled stay off.
 start_systemd() {
-	on "$1" rm -f /.dockerenv /run/systemd/container
+	shell_on "$1" 'rm -f /.dockerenv
+		find /etc/systemd/system -path "*.wants/*" ! -name "ramspan*" -delete'
 	signal_on "$1" USR1 1
 }
 
