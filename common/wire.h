@@ -51,6 +51,7 @@ struct wire_header {
 struct wire_error {
 	uint32_t code; /* an errno as Linux numbers them on x86 */
 	char text[252];
+	uint64_t generation; /* with ESTALE to a hello: the highest seen for the holder */
 };
 
 enum wire_holder {
@@ -72,6 +73,8 @@ struct wire_hello {
 	uint8_t boot_id[ID_BYTES];
 	char software[32];
 	char name[NAME_BYTES], host[NAME_BYTES], site[NAME_BYTES];
+	/* Random for each opening of a log. An equal generation is stale too if this differs. */
+	uint8_t writer_id[ID_BYTES];
 };
 
 enum wire_mode {
