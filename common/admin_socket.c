@@ -341,7 +341,9 @@ int admin_call(enum subject subject, const char *name, json_object *request, uin
 			status = explain(-status, subject_word(subject), name, error);
 	}
 	if (status == 0 && !json_bool(reply, "ok")) {
-		error_set(error, (int)json_u64(reply, "code"), json_bool(reply, "usage"), "%s",
+		int code = (int)json_u64(reply, "code");
+
+		error_set(error, code == ENOENT ? ENXIO : code, json_bool(reply, "usage"), "%s",
 			  json_text(reply, "error"));
 		status = error_result(error);
 	}

@@ -28,7 +28,7 @@ void admin_server_stop(struct admin_server *server);
 
 /*
  * Consumes `request`. -ENOENT if no daemon listens, -ETIMEDOUT if it does not answer, -ECONNRESET
- * if it ends first. `result` may be NULL.
+ * if it ends first. A daemon's own ENOENT becomes -ENXIO. `result` may be NULL.
  */
 int admin_call(enum subject subject, const char *name, json_object *request, uint64_t timeout_ns,
 	       json_object **result, struct error *error);

@@ -126,3 +126,17 @@ const char *json_line(json_object *object)
 
 	return line ? line : "null";
 }
+
+bool json_is(json_object *object, const char *key, const char *value)
+{
+	return strcmp(json_text(object, key), value) == 0;
+}
+
+uint64_t json_sum(json_object *object, const char *key, const char *field)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < json_count(object, key); i++)
+		sum += json_u64(json_item(object, key, i), field);
+	return sum;
+}

@@ -29,3 +29,15 @@ const char *json_item_text(json_object *object, const char *key, size_t index);
 
 /* On one line. The object owns the text. */
 const char *json_line(json_object *object);
+
+/* `JSON_OWNED json_object *x = ...` is released when it goes out of scope. */
+#define JSON_OWNED __attribute__((cleanup(json_release)))
+
+static inline void json_release(json_object **object)
+{
+	json_object_put(*object);
+}
+
+/* Whether the text at `key` is `value`, and the sum of `field` over the array at `key`. */
+bool json_is(json_object *object, const char *key, const char *value);
+uint64_t json_sum(json_object *object, const char *key, const char *field);

@@ -36,9 +36,9 @@ void text_copy(char *to, size_t to_bytes, const char *from)
 	to[length] = '\0';
 }
 
-/* The length of the UTF-8 sequence at `text`, or 0 if it is invalid. */
-static size_t decode(const unsigned char *text, uint32_t *point)
+size_t text_decode(const char *from, uint32_t *point)
 {
+	const unsigned char *text = (const unsigned char *)from;
 	static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
 
 	*point = text[0];
@@ -60,8 +60,7 @@ static size_t decode(const unsigned char *text, uint32_t *point)
 	return length;
 }
 
-/* C0 and C1 controls, line separators, and the marks that reorder what a terminal shows. */
-static bool is_control(uint32_t point)
+bool text_is_control(uint32_t point)
 {
 	return point < 0x20 || (point >= 0x7f && point < 0xa0) ||
 	       (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
@@ -76,8 +75,8 @@ static const char *escape(char *to, size_t to_bytes, const char *from, bool cont
 		return to;
 	while (*next) {
 		uint32_t point;
-		size_t length = decode(next, &point);
-		bool plain = length > 0 && !(controls && is_control(point));
+		size_t length = text_decode((const char *)next, &point);
+		bool plain = length > 0 && !(controls && text_is_control(point));
 
 		if (used + (plain ? length : 4) >= to_bytes)
 			break;

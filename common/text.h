@@ -35,6 +35,12 @@ const char *text_escape(char *to, size_t to_bytes, const char *from);
 /* Like text_escape, for invalid UTF-8 alone. */
 const char *text_escape_invalid(char *to, size_t to_bytes, const char *from);
 
+/* The length of the UTF-8 sequence at `from`, or 0 if it is invalid. */
+size_t text_decode(const char *from, uint32_t *point);
+
+/* C0 and C1 controls, line separators, and the marks that reorder what a terminal shows. */
+bool text_is_control(uint32_t point);
+
 /* Finds the word that a mistyped one most likely meant. Zero it, set `typed`, offer each word. */
 struct suggestion {
 	const char *typed;

@@ -1,0 +1,253 @@
+/* Also their commands: `add`, `remove`, `abandon`, `grow` and `set`. */
+#include "admin/change.h"
+
+#include "admin/daemons.h"
+#include "admin/moves.h"
+#include "admin/record.h"
+#include "admin/swap.h"
+#include "admin/terminal.h"
+#include "common/text.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+/* What the record is to say once the volume has taken a request. */
+struct outcome {
+	bool note;
+	json_object *settings;
+	const struct text_list *added, *removed;
+};
+
+static void report(json_object *result, const char *key, bool dry_run, const char *would,
+		   const char *does)
+{
+	if (json_child(result, key) && (dry_run || json_u64(result, key) > 0))
+		say("%s %s", dry_run ? would : does, text_size(json_u64(result, key)).text);
+}
+
+static int ask(const struct invocation *call, json_object *request, const struct outcome *outcome,
+	       struct error *error)
+{
+	const char *name = call->words.items[0];
+	bool dry_run = call_has(call, "dry-run");
+	JSON_OWNED json_object *result = NULL;
+
+	json_put_bool(request, "dry_run", dry_run);
+	json_put_bool(request, "force", call_has(call, "force"));
+	record_guard(true);
+
+	int status = daemon_ask(SUBJECT_VOLUME, name, request, &result, error);
+
+	if (status == 0 && outcome->note && !dry_run)
+		record_change(&volume_option_table, name, outcome->settings, outcome->added,
+			      outcome->removed);
+	record_guard(false);
+	report(result, "lease_bytes", dry_run, "would borrow", "borrowing");
+	report(result, "move_bytes", dry_run, "would move", "moving");
+	report(result, "lost_bytes", dry_run, "would lose", "lost");
+	return status;
+}
+
+int change_donors(const struct invocation *call, const char *verb, const struct text_list *donors,
+		  bool note, struct error *error)
+{
+	json_object *request = request_new(verb), *list = json_put_array(request, "donors");
+	bool adding = strcmp(verb, "add") == 0;
+	struct outcome outcome = { .note = note,
+				   .added = adding ? donors : NULL,
+				   .removed = adding ? NULL : donors };
+
+	for (unsigned i = 0; i < donors->count; i++)
+		json_append_text(list, donors->items[i]);
+	return ask(call, request, &outcome, error);
+}
+
+int change_size(const struct invocation *call, uint64_t size_bytes, bool note, struct error *error)
+{
+	const char *name = call->words.items[0];
+	JSON_OWNED json_object *status = NULL;
+	JSON_OWNED json_object *settings = json_object_new_object();
+
+	if (daemon_status(SUBJECT_VOLUME, name, &status, error) < 0)
+		return error_result(error);
+	if (size_bytes < json_u64(status, "size_bytes"))
+		return fail(
+			error, EINVAL,
+			"volume %s has %s and cannot shrink to %s. To add that much, write +SIZE",
+			name, text_size(json_u64(status, "size_bytes")).text,
+			text_size(size_bytes).text);
+	if (size_bytes == json_u64(status, "size_bytes"))
+		return 0;
+
+	json_object *request = request_new("grow");
+	bool swapping = swap_is_on(status);
+
+	json_put_u64(request, "size_bytes", size_bytes);
+	json_put_bool(request, "swap", swapping);
+	json_put_text(settings, "size", text_size_exact(size_bytes).text);
+	if (ask(call, request, &(struct outcome){ .note = note, .settings = settings }, error) < 0)
+		return error_result(error);
+	if (!swapping || call_has(call, "dry-run"))
+		return 0;
+	return swap_turn_on(name, &(struct swap_choices){ .no_tune = true, .allow_local = true },
+			    error);
+}
+
+int change_settings(const struct invocation *call, json_object *settings, bool note,
+		    struct error *error)
+{
+	json_object *request = request_new("set");
+
+	json_object_object_add(request, "settings", json_object_get(settings));
+	return ask(call, request, &(struct outcome){ .note = note, .settings = settings }, error);
+}
+
+/* Follows the moves, then says how the volume stands. */
+static int finish(const struct invocation *call, struct error *error)
+{
+	JSON_OWNED json_object *status = NULL;
+
+	if (call_has(call, "dry-run"))
+		return 0;
+	if (moves_follow(call, error) < 0 ||
+	    daemon_status(SUBJECT_VOLUME, call->words.items[0], &status, error) < 0)
+		return error_result(error);
+	say("volume %s: %s on %zu donor%s, %s", call->words.items[0],
+	    text_size(json_u64(status, "size_bytes")).text, json_count(status, "donors"),
+	    plural(json_count(status, "donors")), json_text(status, "health"));
+	return 0;
+}
+
+static int run_donors(const struct invocation *call, struct error *error)
+{
+	struct text_list donors = { 0 };
+	int status = call_addresses(call, NULL, 1, &donors, error);
+
+	if (status == 0)
+		status = change_donors(call, call->command->name, &donors, true, error);
+	text_list_free(&donors);
+	return status < 0 ? status : finish(call, error);
+}
+
+const struct command add_command = {
+	.name = "add",
+	.usage = "NAME ADDRESS...",
+	.summary = "Give a live volume more donors",
+	.options = OPTIONS(DRY_RUN_OPTION, NO_WAIT_OPTION),
+	.examples = EXAMPLES("ramspan add swap0 mem-b1 mem-b2:7500"),
+	.min_words = 2,
+	.max_words = ANY_WORDS,
+	.run = run_donors,
+};
+
+const struct command remove_command = {
+	.name = "remove",
+	.usage = "NAME ADDRESS...",
+	.summary = "Move a volume off some donors, then drop them",
+	.details = "It refuses, and says how much is missing, if the other donors lack the room.",
+	.options = OPTIONS({ "force", NULL, "go on although that lowers redundancy" },
+			   DRY_RUN_OPTION, NO_WAIT_OPTION),
+	.examples =
+		EXAMPLES("ramspan remove swap0 mem-a1 --dry-run", "ramspan remove swap0 mem-a1"),
+	.min_words = 2,
+	.max_words = ANY_WORDS,
+	.run = run_donors,
+};
+
+const struct command abandon_command = {
+	.name = "abandon",
+	.usage = "NAME ADDRESS...",
+	.summary = "Give up on donors that will not come back",
+	.details = "Reads that wait for a page that only they had then fail.",
+	.options = OPTIONS({ "force", NULL, "go on although that loses pages" }, DRY_RUN_OPTION,
+			   NO_WAIT_OPTION),
+	.examples = EXAMPLES("ramspan abandon swap0 mem-a1"),
+	.min_words = 2,
+	.max_words = ANY_WORDS,
+	.run = run_donors,
+};
+
+static int run_grow(const struct invocation *call, struct error *error)
+{
+	const char *text = call->words.items[1];
+	bool relative = text[0] == '+';
+	JSON_OWNED json_object *status = NULL;
+	struct volume_options options;
+
+	volume_options_init(&options);
+	if (volume_options_set(&options, "size", text + relative, error) < 0 ||
+	    (relative && daemon_status(SUBJECT_VOLUME, call->words.items[0], &status, error) < 0))
+		return error_result(error);
+
+	uint64_t size_bytes = options.size_bytes + json_u64(status, "size_bytes");
+
+	if (size_bytes > VOLUME_MAX_BYTES)
+		return fail_usage(error, EFBIG, "a volume holds at most %s",
+				  text_size(VOLUME_MAX_BYTES).text);
+	return change_size(call, size_bytes, true, error) < 0 ? error_result(error) :
+								finish(call, error);
+}
+
+const struct command grow_command = {
+	.name = "grow",
+	.usage = "NAME SIZE",
+	.summary = "Make a live volume larger: SIZE is the new total, or +SIZE",
+	.details = "Swap grows with no swapoff, by one more device at the same priority.",
+	.options = OPTIONS(DRY_RUN_OPTION, NO_WAIT_OPTION),
+	.examples = EXAMPLES("ramspan grow swap0 64G", "ramspan grow swap0 +16G"),
+	.min_words = 2,
+	.max_words = 2,
+	.run = run_grow,
+};
+
+static int read_assignment(const char *word, struct volume_options *options, struct error *error)
+{
+	const char *equals = strchr(word, '=');
+	const struct option_row *row;
+	char key[NAME_BYTES];
+	bool inverted;
+
+	text_copy(key, min_u64(sizeof(key), strcspn(word, "=") + 1), word);
+	if (option_find(&volume_option_table, key, "", &row, &inverted, error) < 0)
+		return error_result(error);
+	if (!row->live)
+		return fail_usage(
+			error, EINVAL,
+			"set cannot change %s. See \"ramspan set --help\" for what it can",
+			row->key);
+	if (!equals && row->kind != OPTION_FLAG)
+		return fail_usage(error, EINVAL, "write %s=%s", row->key, row->argument);
+	return volume_options_set(options, key, equals ? equals + 1 : NULL, error);
+}
+
+static int run_set(const struct invocation *call, struct error *error)
+{
+	struct volume_options options;
+
+	volume_options_init(&options);
+	for (unsigned i = 1; i < call->words.count; i++)
+		if (read_assignment(call->words.items[i], &options, error) < 0)
+			return error_result(error);
+
+	JSON_OWNED json_object *settings = settings_from_options(&volume_option_table, &options);
+
+	return change_settings(call, settings, true, error) < 0 ? error_result(error) :
+								  finish(call, error);
+}
+
+const struct command set_command = {
+	.name = "set",
+	.usage = "NAME KEY=VALUE...",
+	.summary = "Change a live volume's settings",
+	.details =
+		"The keys are copies, placement, site, move-rate, read-ahead, poll, timeout,\n"
+		"repair-delay, write-timeout and give-up-after, as in \"ramspan attach --help\".\n"
+		"For the size there is \"grow\", for donors \"add\", and for the key \"reload\".",
+	.options = OPTIONS(DRY_RUN_OPTION, NO_WAIT_OPTION),
+	.examples = EXAMPLES("ramspan set swap0 copies=3",
+			     "ramspan set swap0 placement=span move-rate=200M"),
+	.min_words = 2,
+	.max_words = ANY_WORDS,
+	.run = run_set,
+};

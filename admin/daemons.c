@@ -1,0 +1,141 @@
+#include "admin/daemons.h"
+
+#include "admin/terminal.h"
+#include "common/admin_socket.h"
+#include "common/text.h"
+
+#include <errno.h>
+
+#define COMMAND_PATIENCE_NS (300 * SECOND)
+#define STATUS_PATIENCE_NS (15 * SECOND)
+#define START_PATIENCE_NS (30 * SECOND)
+#define END_PATIENCE_NS (120 * SECOND)
+#define FIRST_POLL_NS (10 * MILLISECOND)
+#define LAST_POLL_NS (200 * MILLISECOND)
+
+void pause_for(uint64_t ns)
+{
+	nanosleep(&(struct timespec){ (time_t)(ns / SECOND), (long)(ns % SECOND) }, NULL);
+}
+
+bool patience_ran_out(struct patience *patience, bool blocked, uint64_t mark, uint64_t limit_ns)
+{
+	if (!blocked || mark != patience->mark || !patience->since_ns)
+		*patience = (struct patience){ .since_ns = blocked ? clock_ns() : 0, .mark = mark };
+	return blocked && clock_ns() - patience->since_ns >= limit_ns;
+}
+
+json_object *request_new(const char *command)
+{
+	json_object *request = json_object_new_object();
+
+	json_put_text(request, "command", command);
+	return request;
+}
+
+bool daemon_is_dead(enum subject subject, const char *name)
+{
+	return path_runtime_exists(subject, name, subject == SUBJECT_VOLUME ? "ledger" : "sock") &&
+	       !path_name_in_use(subject, name);
+}
+
+static int explain_absence(enum subject subject, const char *name, struct error *error)
+{
+	if (path_name_in_use(subject, name))
+		return fail(error, ETIMEDOUT, "%s %s is still starting. Try again later",
+			    subject_word(subject), name);
+	if (!daemon_is_dead(subject, name))
+		return error_result(error);
+	if (subject == SUBJECT_DONOR)
+		return fail(error, ENOENT,
+			    "donor %s has died. Start it with \"ramspan donor start\"", name);
+	return fail(error, ENOENT,
+		    "the processes of volume %s have died. \"ramspan attach %s\" resumes it, with "
+		    "its data",
+		    name, name);
+}
+
+static int ask(enum subject subject, const char *name, json_object *request, uint64_t timeout_ns,
+	       json_object **result, struct error *error)
+{
+	uint64_t deadline_ns = clock_ns() + min_u64(timeout_ns, START_PATIENCE_NS);
+
+	for (;;) {
+		int status = admin_call(subject, name, json_object_get(request), timeout_ns, result,
+					error);
+
+		if (status != -ENOENT)
+			return status;
+		if (!path_name_in_use(subject, name) || clock_ns() > deadline_ns)
+			return explain_absence(subject, name, error);
+		pause_for(2 * FIRST_POLL_NS);
+	}
+}
+
+int daemon_ask(enum subject subject, const char *name, json_object *request, json_object **result,
+	       struct error *error)
+{
+	int status = ask(subject, name, request, COMMAND_PATIENCE_NS, result, error);
+
+	json_object_put(request);
+	return status;
+}
+
+static int ask_status(enum subject subject, const char *name, uint64_t timeout_ns,
+		      json_object **status, struct error *error)
+{
+	JSON_OWNED json_object *request = request_new("status");
+
+	return ask(subject, name, request, timeout_ns, status, error);
+}
+
+int daemon_status(enum subject subject, const char *name, json_object **status, struct error *error)
+{
+	int result = ask_status(subject, name, STATUS_PATIENCE_NS, status, error);
+
+	if (result == -ECONNRESET) /* it was being replaced */
+		result = ask_status(subject, name, STATUS_PATIENCE_NS, status, error);
+	return result;
+}
+
+int daemon_await_end(enum subject subject, const char *name, struct error *error)
+{
+	uint64_t deadline_ns = clock_ns() + END_PATIENCE_NS;
+
+	while (path_name_in_use(subject, name)) {
+		if (clock_ns() > deadline_ns)
+			return fail(error, ETIMEDOUT, "%s %s has not ended after %s. See its log",
+				    subject_word(subject), name,
+				    text_duration(END_PATIENCE_NS).text);
+		pause_for(FIRST_POLL_NS);
+	}
+	return 0;
+}
+
+int daemon_follow(enum subject subject, const char *name, uint64_t timeout_ns, daemon_judge *judge,
+		  void *context, struct error *error)
+{
+	uint64_t deadline_ns = timeout_ns == NEVER ? NEVER : clock_ns() + timeout_ns;
+	int verdict = 0;
+
+	for (uint64_t poll_ns = FIRST_POLL_NS; verdict == 0;
+	     poll_ns = min_u64(poll_ns * 3 / 2, LAST_POLL_NS)) {
+		uint64_t left_ns = excess_u64(deadline_ns, clock_ns());
+		JSON_OWNED json_object *status = NULL;
+
+		verdict = ask_status(subject, name, clamp_u64(left_ns, SECOND, STATUS_PATIENCE_NS),
+				     &status, error);
+		if (verdict == 0)
+			verdict = judge(context, status, error);
+		else if (verdict == -ETIMEDOUT || verdict == -ECONNRESET)
+			verdict = 0; /* its work outlasts a restart */
+		if (verdict == 0 && clock_ns() >= deadline_ns)
+			verdict = fail(error, ETIMEDOUT, "gave up on %s %s after %s%s",
+				       subject_word(subject), name, text_duration(timeout_ns).text,
+				       status ? "" : ": it does not answer");
+		if (verdict == 0)
+			pause_for(poll_ns);
+	}
+	progress_end();
+	return verdict < 0 ? verdict : 0;
+}

@@ -1,0 +1,11 @@
+/* What the donor commands share. */
+#pragma once
+
+#include "admin/command.h"
+
+/* The optional first word, or the default. */
+const char *donor_name(const struct invocation *call);
+
+/* Heeds --dry-run and --no-wait. With `note` it counts as a live change. */
+int donor_resize(const struct invocation *call, uint64_t size_bytes, bool note,
+		 struct error *error);

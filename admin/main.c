@@ -1,0 +1,35 @@
+/* `ramspan`, the one command that users type. */
+#include "admin/command.h"
+#include "admin/terminal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Otherwise a file opened later would take the place of a closed stream, and be printed to. */
+static void fill_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDWR);
+}
+
+int main(int argc, char **argv)
+{
+	struct error error = { 0 };
+
+	fill_standard_streams();
+	setlocale(LC_CTYPE, "C.UTF-8"); /* for the widths of table cells */
+
+	int status = command_run(argc - 1, argv + 1, &error);
+
+	if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+		status = fail(&error, errno, "cannot write the output: %s", strerror(errno));
+	if (status >= 0)
+		return status;
+	complain("%s", error.text);
+	return error.usage ? 2 : 1;
+}

@@ -1,0 +1,34 @@
+/* A status, as daemons_gather gives it, for people: the state, what it means and what to do. */
+#pragma once
+
+#include "admin/terminal.h"
+#include "common/text.h"
+
+void status_print_volume(json_object *volume);
+void status_print_donor(json_object *donor);
+
+/* The row of a volume's donor, or NULL. */
+json_object *status_find_donor(json_object *volume, const char *address);
+
+/* What a donor keeps for absent clients of a `kind`: "volume" or "log". */
+uint64_t status_orphaned_bytes(json_object *donor, const char *kind);
+
+static inline struct short_text status_size(json_object *object, const char *key)
+{
+	return text_size(json_u64(object, key));
+}
+
+/* A cell with the state of a donor's client. */
+void status_client_cell(struct table *table, json_object *client);
+
+/* "  LABEL   text" */
+void status_line(const char *label, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* "  LABEL   state", without the line's end. */
+void status_state(const char *label, enum tone tone, const char *state);
+
+/* Says so, and returns true, if the daemon gave no status. */
+bool status_print_silence(json_object *status, const char *subject, const char *remedy_if_dead);
+
+/* Where it differs from its configuration, and how `reload_command` settles that. */
+void status_print_changes(json_object *status, const char *reload_command);

@@ -1,0 +1,23 @@
+/* A volume as swap: all of its devices, at one priority. */
+#pragma once
+
+#include "common/error.h"
+#include "common/json.h"
+
+/* What the command line adds to the options that the volume was attached with. */
+struct swap_choices {
+	unsigned priority;
+	bool no_tune, allow_local, force;
+};
+
+/* Devices that are swap already are left as they are, so it also takes up a grown volume. */
+int swap_turn_on(const char *name, const struct swap_choices *choices, struct error *error);
+
+/* Does nothing to a volume that is not swap. */
+int swap_turn_off(json_object *status, bool force, struct error *error);
+
+/* Whether any device in a volume's status is swap now. */
+bool swap_is_on(json_object *status);
+
+/* Whether all that was written to it is swap that is now off, which nobody will miss. */
+bool swap_is_stale(json_object *status);
