@@ -66,7 +66,10 @@ struct wire_hello {
 	uint8_t holder; /* enum wire_holder */
 	uint8_t wants_rdma;
 	uint16_t reserved;
-	/* The donor refuses, with ESTALE, a lower one than it has seen for this holder. */
+	/*
+	 * The donor refuses, with ESTALE, a lower one than it has seen for this holder. For a log,
+	 * 0 is a reader: it fences nobody, and may only list, invite, and read over TCP.
+	 */
 	uint64_t generation;
 	uint8_t holder_id[ID_BYTES];
 	uint8_t machine_id[ID_BYTES];

@@ -1,0 +1,373 @@
+/* The admin socket's commands. They run on its threads, with the server's lock. */
+#include "common/json.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "memserver/memserver.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define REPORT_PATIENCE_NS (3 * SECOND)
+#define PAUSE_DEFAULT_MS (UINT64_C(20) * 60 * 1000)
+#define PAUSE_MAX_MS (UINT64_C(365) * 24 * 3600 * 1000)
+
+struct call {
+	struct memserver *server;
+	json_object *request, *result;
+	struct error *error;
+	bool force;
+};
+
+/* Lets the control thread run. False once it never will again. */
+static bool await_turn(struct memserver *server)
+{
+	if (!server->exiting)
+		pthread_cond_wait(&server->turned, &server->lock);
+	return !server->exiting;
+}
+
+static int status(const struct call *call)
+{
+	memserver_status(call->server, NULL, call->result);
+	return 0;
+}
+
+static bool is_held_by_orphan(const struct holder *holder)
+{
+	return holder->held_bytes && holder->facts.kind != WIRE_HOLDER_PROBE &&
+	       holder_is_orphan(holder, clock_ns());
+}
+
+static int stop(const struct call *call)
+{
+	struct memserver *server = call->server;
+	const struct holder *holder;
+
+	if (call->force) {
+		log_warning("stopping at once, with %s lent",
+			    text_size(server->lending.lent_bytes).text);
+		server->exiting = true;
+		return 0;
+	}
+	TAILQ_FOREACH(holder, &server->holders, entry)
+		if (is_held_by_orphan(holder) && !server->table.backing)
+			return fail(
+				call->error, EBUSY,
+				"cannot stop donor %s: %s is absent, so it cannot move its %s out. "
+				"Wait for it to return, or lose that copy with --force",
+				server->options->name, holder_describe(holder).text,
+				text_size(holder->held_bytes).text);
+	server->blocker = NULL;
+	server->leaves_slabs = false;
+	lending_set_mode(server, WIRE_MODE_STOPPING, 0);
+	return 0;
+}
+
+/* Returns once the memory is pinned, or with the old size if it cannot be. */
+static int grow(struct memserver *server, uint64_t size_bytes, struct error *error)
+{
+	struct lending *lending = &server->lending;
+	const uint64_t old_bytes = lending->size_bytes;
+
+	lending->size_bytes = size_bytes;
+	lending->retry_ns = 0;
+	letterbox_wake(&server->box);
+	while (server->pool.pinned_bytes < lending_limit_bytes(lending) && await_turn(server)) {
+		if (!lending->retry_ns || lending->adjusting)
+			continue;
+		lending->size_bytes = old_bytes;
+		return fail(error, lending->adjust_error.code, "cannot pin %s: %s",
+			    text_size(size_bytes).text, lending->adjust_error.text);
+	}
+	return 0;
+}
+
+static int check_orphans_fit(const struct memserver *server, uint64_t size_bytes,
+			     struct error *error)
+{
+	const struct holder *holder;
+	uint64_t bytes = 0;
+
+	TAILQ_FOREACH(holder, &server->holders, entry)
+		bytes += is_held_by_orphan(holder) ? holder->held_bytes : 0;
+	if (bytes > size_bytes)
+		return fail(
+			error, EBUSY,
+			"cannot shrink to %s: absent clients hold %s, which is %s too much. Wait "
+			"for them, or run \"ramspan donor reclaim\"",
+			text_size(size_bytes).text, text_size(bytes).text,
+			text_size(bytes - size_bytes).text);
+	return 0;
+}
+
+static int resize(const struct call *call)
+{
+	struct memserver *server = call->server;
+	uint64_t size_bytes = json_u64(call->request, "size_bytes");
+
+	size_bytes -= size_bytes % SLAB_MIN_BYTES;
+	if (memserver_check_size(server, size_bytes, call->error) < 0 ||
+	    (size_bytes < server->lending.size_bytes &&
+	     check_orphans_fit(server, size_bytes, call->error) < 0))
+		return error_result(call->error);
+	json_put_u64(call->result, "recall_bytes",
+		     excess_u64(server->lending.lent_bytes, size_bytes));
+	if (json_bool(call->request, "dry_run"))
+		return 0;
+	if (grow(server, size_bytes, call->error) < 0)
+		return error_result(call->error);
+	log_info("resized to %s", text_size(size_bytes).text);
+	lending_review(server, clock_ns());
+	return 0;
+}
+
+static bool holds_data(const struct holder *holder)
+{
+	return holder->held_bytes && holder->state != HOLDER_ENDING &&
+	       holder->facts.kind != WIRE_HOLDER_PROBE;
+}
+
+static const struct holder *find_unreported(const struct memserver *server)
+{
+	const struct holder *holder;
+
+	TAILQ_FOREACH(holder, &server->holders, entry)
+		if (holds_data(holder) && !holder_is_orphan(holder, clock_ns()) &&
+		    !holder_report_is_fresh(holder))
+			return holder;
+	return NULL;
+}
+
+static int check_no_last_copy(struct memserver *server, struct error *error)
+{
+	const uint64_t deadline_ns = clock_ns() + REPORT_PATIENCE_NS;
+	const struct holder *holder;
+
+	while ((holder = find_unreported(server)))
+		if (clock_ns() > deadline_ns || server->exiting)
+			return fail(
+				error, ETIMEDOUT,
+				"cannot pause: %s does not say whether it has other copies. Try "
+				"again, or use --force",
+				holder_describe(holder).text);
+		else
+			await_turn(server);
+	TAILQ_FOREACH(holder, &server->holders, entry)
+		if (holds_data(holder) && holder->report.last_copy_bytes)
+			return fail(
+				error, EBUSY,
+				"cannot pause: this donor has the last current copy of %s of %s. "
+				"Run \"ramspan donor wait\" if it is being repaired, \"ramspan "
+				"donor stop\" to move it out, or use --force",
+				text_size(holder->report.last_copy_bytes).text,
+				holder_describe(holder).text);
+	return 0;
+}
+
+/* The pause comes first and the question second, or two donors could each count on the other. */
+static int pause_lending(const struct call *call)
+{
+	struct memserver *server = call->server;
+	const struct lending *lending = &server->lending;
+	const enum wire_mode old_mode = lending->mode;
+	const uint64_t old_until_ns = lending->pause_until_ns;
+	const uint64_t asked_ms = json_u64(call->request, "for_ms");
+	const uint64_t for_ms = asked_ms ? min_u64(asked_ms, PAUSE_MAX_MS) : PAUSE_DEFAULT_MS;
+
+	if (old_mode > WIRE_MODE_PAUSED)
+		return fail(
+			call->error, EBUSY,
+			"cannot pause: the donor is %s. Call that off with \"ramspan donor resume\"",
+			memserver_mode_word(old_mode));
+	lending_set_mode(server, WIRE_MODE_PAUSED, clock_ns() + for_ms * MILLISECOND);
+	if (call->force || check_no_last_copy(server, call->error) == 0)
+		return 0;
+	if (lending->mode == WIRE_MODE_PAUSED)
+		lending_set_mode(server, old_mode, old_until_ns);
+	return error_result(call->error);
+}
+
+static int resume(const struct call *call)
+{
+	call->server->signalled_ns = 0;
+	lending_set_mode(call->server, WIRE_MODE_LENDING, 0);
+	return 0;
+}
+
+static int reload(const struct call *call)
+{
+	struct memserver *server = call->server;
+	struct keyring keyring;
+
+	pthread_mutex_unlock(&server->lock);
+
+	int result = keyring_load(&keyring, server->options, call->error);
+
+	pthread_mutex_lock(&server->lock);
+	if (result < 0)
+		return fail_usage(call->error, -result, "%s. The keys stay as they were",
+				  call->error->text);
+	keyring_free(&server->keyring);
+	server->keyring = keyring;
+	log_info("reloaded the keys: %zu", keyring.count);
+	json_put_u64(call->result, "keys", keyring.count);
+	return 0;
+}
+
+static bool matches(const struct call *call, const char *key, const char *value)
+{
+	const char *wanted = json_text(call->request, key);
+
+	return !wanted[0] || !strcmp(wanted, value);
+}
+
+/* A log is without a writer for much of its life, so it is taken only when asked for by name. */
+static bool is_to_reclaim(const struct call *call, const struct holder *holder)
+{
+	return is_held_by_orphan(holder) && matches(call, "volume", holder->facts.name) &&
+	       matches(call, "host", holder->facts.host) &&
+	       matches(call, "tenant", holder->facts.tenant) &&
+	       (holder->facts.kind != WIRE_HOLDER_LOG || json_text(call->request, "volume")[0]);
+}
+
+static bool is_freeing(const struct memserver *server)
+{
+	const struct holder *holder;
+
+	TAILQ_FOREACH(holder, &server->holders, entry)
+		if (holder->state == HOLDER_ENDING && !holder->connection.channel)
+			return true;
+	return false;
+}
+
+static int reclaim(const struct call *call)
+{
+	struct memserver *server = call->server;
+	struct holder *holder, *first = NULL;
+	uint64_t bytes = 0;
+	unsigned count = 0;
+
+	TAILQ_FOREACH(holder, &server->holders, entry) {
+		if (!is_to_reclaim(call, holder))
+			continue;
+		first = first ? first : holder;
+		bytes += holder->held_bytes;
+		count++;
+		if (call->force) {
+			holder_disconnect(holder, ECONNRESET, "its slabs were reclaimed");
+			holder_end(holder, "reclaimed");
+		}
+	}
+	if (first && !call->force)
+		return fail(call->error, EBUSY,
+			    "reclaiming would lose the %s that %u absent client%s here, %s %s. If "
+			    "none of it is needed again, use --force",
+			    text_size(bytes).text, count, count == 1 ? " holds" : "s hold",
+			    count == 1 ? "which is" : "among them", holder_describe(first).text);
+	letterbox_wake(&server->box);
+	while (is_freeing(server) && await_turn(server))
+		;
+	json_put_u64(call->result, "freed_bytes", bytes);
+	return 0;
+}
+
+static bool is_live(const struct holder *holder, const char *tenant)
+{
+	return (holder->connection.channel || holder->link_count) &&
+	       !strcmp(holder->facts.tenant, tenant);
+}
+
+static unsigned count_live(const struct memserver *server, const char *tenant, uint64_t *bytes)
+{
+	const struct holder *holder;
+	unsigned count = 0;
+
+	*bytes = 0;
+	TAILQ_FOREACH(holder, &server->holders, entry) {
+		count += is_live(holder, tenant);
+		*bytes += is_live(holder, tenant) ? holder->held_bytes : 0;
+	}
+	return count;
+}
+
+static int revoke_tenant(const struct call *call)
+{
+	struct memserver *server = call->server;
+	const char *tenant = json_text(call->request, "tenant");
+	struct holder *holder;
+	uint64_t bytes;
+	unsigned count = count_live(server, tenant, &bytes);
+
+	if (count && !call->force)
+		return fail(
+			call->error, EBUSY,
+			"revoking tenant %s would cut %u live session%s off from %s. Use --force",
+			tenant, count, count == 1 ? "" : "s", text_size(bytes).text);
+	/* Or its clients would be back at once. */
+	if (!keyring_drop_tenant(&server->keyring, tenant) && !count)
+		return fail(
+			call->error, ENOENT,
+			"this donor has no key and no session of a tenant \"%.64s\". See \"ramspan "
+			"status\"",
+			tenant);
+	log_warning("revoked tenant %s; a reload brings back any of its keys that are left",
+		    tenant);
+	TAILQ_FOREACH(holder, &server->holders, entry) {
+		if (!is_live(holder, tenant))
+			continue;
+		holder_disconnect(holder, EACCES, "the donor has revoked this tenant");
+		holder_cut_links(holder);
+	}
+	json_put_u64(call->result, "sessions", count);
+	for (uint64_t until_ns = clock_ns() + REPORT_PATIENCE_NS;
+	     count_live(server, tenant, &bytes) && clock_ns() < until_ns && await_turn(server);)
+		;
+	return 0;
+}
+
+static const struct command {
+	const char *name;
+	int (*run)(const struct call *call);
+	bool alone; /* it waits, and may have to undo what it did */
+} commands[] = {
+	{ "status", status, false },   { "stop", stop, false },
+	{ "resize", resize, true },    { "pause", pause_lending, true },
+	{ "resume", resume, false },   { "reload", reload, false },
+	{ "reclaim", reclaim, false }, { "revoke", revoke_tenant, false },
+};
+
+static int run(const struct command *command, const struct call *call)
+{
+	struct memserver *server = call->server;
+
+	if (!command->alone)
+		return command->run(call);
+	if (server->command_waits)
+		return fail(call->error, EBUSY, "another pause or resize is under way. Try again");
+	server->command_waits = true;
+
+	int result = command->run(call);
+
+	server->command_waits = false;
+	return result;
+}
+
+int memserver_command(void *context, const char *command, json_object *request, json_object *result,
+		      struct error *error)
+{
+	const struct call call = { context, request, result, error, json_bool(request, "force") };
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (strcmp(commands[i].name, command) != 0)
+			continue;
+		pthread_mutex_lock(&call.server->lock);
+
+		int outcome = run(&commands[i], &call);
+
+		pthread_mutex_unlock(&call.server->lock);
+		letterbox_wake(&call.server->box);
+		return outcome;
+	}
+	return fail_usage(error, EOPNOTSUPP, "a donor of ramspan %s has no command \"%.64s\"",
+			  RAMSPAN_SOFTWARE, command);
+}

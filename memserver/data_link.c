@@ -1,0 +1,107 @@
+#include "memserver/memserver.h"
+
+#include <errno.h>
+#include <openssl/crypto.h>
+#include <string.h>
+
+static bool spend_token(struct holder *holder, const uint8_t *token)
+{
+	for (unsigned i = 0; i < holder->token_count; i++) {
+		if (CRYPTO_memcmp(holder->tokens[i], token, WIRE_TOKEN_BYTES))
+			continue;
+		holder->token_count--;
+		memmove(holder->tokens + i, holder->tokens + i + 1,
+			(size_t)(holder->token_count - i) * WIRE_TOKEN_BYTES);
+		return true;
+	}
+	return false;
+}
+
+int data_link_admit(struct memserver *server, const struct wire_join *join, struct holder **holder)
+{
+	struct holder *candidate;
+
+	if (join->magic != WIRE_DATA_MAGIC)
+		return EPROTO;
+	if (join->version < WIRE_VERSION_MIN || join->version > WIRE_VERSION_MAX)
+		return EPROTONOSUPPORT;
+	TAILQ_FOREACH(candidate, &server->holders, entry) {
+		if (!spend_token(candidate, join->token))
+			continue;
+		if (candidate->link_count >= HOLDER_LINKS_MAX || server->link_count >= LINKS_MAX)
+			return EMFILE;
+		*holder = candidate;
+		return 0;
+	}
+	return EACCES;
+}
+
+static void on_destroy(struct letter *letter)
+{
+	struct data_link *link = container_of(letter, struct data_link, stopped);
+
+	LIST_REMOVE(link, entry);
+	link->holder->link_count--;
+	link->holder->server->link_count--;
+	link->worker->link_count--;
+	link->ops->destroy(link);
+}
+
+/* Letters keep their order, so this one comes back after any `ended`. */
+static void on_stop(struct letter *letter)
+{
+	struct data_link *link = container_of(letter, struct data_link, stopped);
+
+	loop_forget(link->worker->loop, &link->watch);
+	letterbox_post(&link->holder->server->box, &link->stopped, on_destroy);
+}
+
+void data_link_cut(struct data_link *link)
+{
+	if (!link->cut)
+		letterbox_post(&link->worker->box, &link->stopped, on_stop);
+	link->cut = true;
+}
+
+static void on_ended(struct letter *letter)
+{
+	data_link_cut(container_of(letter, struct data_link, ended));
+}
+
+static void on_ready(struct watch *watch, uint32_t events)
+{
+	struct data_link *link = container_of(watch, struct data_link, watch);
+
+	pthread_rwlock_rdlock(&link->holding->lock);
+	events = link->ops->serve(link);
+	pthread_rwlock_unlock(&link->holding->lock);
+	if (events && loop_watch(link->worker->loop, watch, link->fd, events) == 0)
+		return;
+	loop_forget(link->worker->loop, watch);
+	letterbox_post(&link->holder->server->box, &link->ended, on_ended);
+}
+
+static void on_start(struct letter *letter)
+{
+	on_ready(&container_of(letter, struct data_link, started)->watch, 0);
+}
+
+void data_link_start(struct data_link *link, struct holder *holder, bool flushes)
+{
+	struct memserver *server = holder->server;
+	struct worker *workers = flushes ? server->flushers : server->carriers;
+
+	link->worker = workers;
+	for (unsigned i = 1; i < server->worker_count; i++)
+		if (workers[i].link_count < link->worker->link_count)
+			link->worker = &workers[i];
+	link->holder = holder;
+	link->holding = &holder_source(holder)->holding;
+	link->reads_only = holder->reads_only;
+	link->watch.ready = on_ready;
+	LIST_INSERT_HEAD(&holder->links, link, entry);
+	holder->link_count++;
+	server->link_count++;
+	link->worker->link_count++;
+	letterbox_post(&link->worker->box, &link->started, on_start);
+}

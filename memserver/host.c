@@ -1,0 +1,175 @@
+#include "memserver/host.h"
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "common/wire.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <systemd/sd-bus.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#define STALLED_PERCENT 10.0
+/* The window that the kernel averages stalls over, so the time that a step takes to show. */
+#define CALM_NS (10 * SECOND)
+
+enum { TEXT_BYTES = 2048, STALL_STEPS = 16 };
+
+/* What follows `label` in the file, or NULL. */
+static char *read_after(const char *path, const char *label, char text[TEXT_BYTES])
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t count = fd < 0 ? -1 : read(fd, text, TEXT_BYTES - 1);
+
+	if (fd >= 0)
+		close(fd);
+	text[count < 0 ? 0 : count] = '\0';
+
+	char *found = count > 0 ? strstr(text, label) : NULL;
+
+	return found ? found + strlen(label) : NULL;
+}
+
+struct host_memory host_read_memory(void)
+{
+	struct host_memory memory = { .available_bytes = UINT64_MAX };
+	char text[TEXT_BYTES];
+	const char *value = read_after("/proc/meminfo", "MemAvailable:", text);
+
+	if (value)
+		memory.available_bytes = strtoull(value, NULL, 10) * KIB;
+	value = read_after("/proc/pressure/memory", "some avg10=", text);
+	if (value)
+		memory.stalled_percent = strtod(value, NULL);
+	return memory;
+}
+
+/* The least memory.max from our cgroup up. */
+static uint64_t cgroup_limit_bytes(void)
+{
+	char groups[TEXT_BYTES], text[TEXT_BYTES], path[PATH_MAX];
+	char *group = read_after("/proc/self/cgroup", "0::", groups);
+	uint64_t limit = UINT64_MAX;
+
+	for (char *end = group ? strchr(group, '\n') : NULL; end; end = strrchr(group, '/')) {
+		*end = '\0';
+		snprintf(path, sizeof(path), "/sys/fs/cgroup%s/memory.max", group);
+		if (read_after(path, "", text) && text[0] != 'm')
+			limit = min_u64(limit, strtoull(text, NULL, 10));
+	}
+	return limit;
+}
+
+int host_check_room(uint64_t pinned_bytes, uint64_t more_bytes, struct error *error)
+{
+	const uint64_t available_bytes = host_read_memory().available_bytes;
+	const uint64_t limit_bytes = cgroup_limit_bytes();
+
+	if (more_bytes > available_bytes)
+		return fail(error, ENOMEM, "this host has only %s available. Lend less",
+			    text_size(available_bytes).text);
+	if (pinned_bytes + more_bytes >= limit_bytes)
+		return fail(
+			error, ENOMEM,
+			"the donor's cgroup is limited to %s. Raise its memory.max, or lend less",
+			text_size(limit_bytes).text);
+	return 0;
+}
+
+static bool may_lock_without_limit(void)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	syscall(SYS_capget, &header, data);
+	return data[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK);
+}
+
+void host_lock_process(void)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_MEMLOCK, &limit);
+	/* Under a limit every mapping would count against it, and leave nothing for slabs. */
+	if (limit.rlim_max == RLIM_INFINITY || may_lock_without_limit())
+		mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
+}
+
+bool host_gave_huge_pages(void)
+{
+	char text[TEXT_BYTES];
+	const char *anonymous = read_after("/proc/self/smaps_rollup", "AnonHugePages:", text);
+	const char *shared = anonymous ? strstr(anonymous, "ShmemPmdMapped:") : NULL;
+
+	return shared && (strtoull(anonymous, NULL, 10) || strtoull(strchr(shared, ' '), NULL, 10));
+}
+
+bool host_is_shutting_down(void)
+{
+	sd_bus *bus = NULL;
+	char *state = NULL;
+
+	if (sd_booted() <= 0)
+		return false;
+	if (sd_bus_open_system(&bus) >= 0 &&
+	    sd_bus_set_method_call_timeout(bus, SECOND / MICROSECOND) >= 0)
+		sd_bus_get_property_string(
+			bus, "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
+			"org.freedesktop.systemd1.Manager", "SystemState", NULL, &state);
+
+	bool stopping = !state || !strcmp(state, "stopping");
+
+	free(state);
+	sd_bus_close_unref(bus);
+	return stopping;
+}
+
+static uint64_t whole_slabs(uint64_t bytes)
+{
+	return bytes - bytes % SLAB_MIN_BYTES;
+}
+
+/*
+ * A shortage is measured from what is pinned now, so a recall that takes a while does not grow.
+ * Lending resumes only after a calm spell, and stops half a floor short of the next recall.
+ */
+void keep_free_update(struct keep_free *keep, struct host_memory memory, uint64_t size_bytes,
+		      uint64_t pinned_bytes, uint64_t now_ns)
+{
+	/* Stalls with memory to spare come from some cgroup's limit, which we cannot help. */
+	const bool stalled = memory.stalled_percent >= STALLED_PERCENT &&
+			     memory.available_bytes / 2 < keep->floor_bytes;
+	uint64_t short_bytes = excess_u64(keep->floor_bytes, memory.available_bytes);
+
+	if (stalled && now_ns - keep->step_ns >= CALM_NS) {
+		short_bytes = max_u64(short_bytes, size_bytes / STALL_STEPS);
+		keep->step_ns = now_ns;
+	}
+	if (short_bytes)
+		keep->limit_bytes = min_u64(keep->limit_bytes,
+					    whole_slabs(excess_u64(pinned_bytes, short_bytes)));
+	if (short_bytes || stalled) {
+		keep->short_ns = now_ns;
+		return;
+	}
+	if (keep->limit_bytes == UINT64_MAX || now_ns - keep->short_ns < CALM_NS)
+		return;
+
+	uint64_t spare_bytes =
+		excess_u64(memory.available_bytes, keep->floor_bytes + keep->floor_bytes / 2);
+
+	keep->limit_bytes = whole_slabs(pinned_bytes + min_u64(spare_bytes / 2, size_bytes));
+	if (keep->limit_bytes >= size_bytes)
+		keep->limit_bytes = UINT64_MAX;
+}

@@ -1,0 +1,220 @@
+#include "memserver/memserver.h"
+
+#include "common/log.h"
+#include "common/text.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <unistd.h>
+
+#define TICK_NS (250 * MILLISECOND)
+
+enum { TICKS_PER_HOST_WATCH = 4, TICKS_PER_RDMA_TRY = 8 };
+
+enum wire_medium memserver_medium(const struct memserver *server)
+{
+	return server->table.backing ? server->table.backing->medium : WIRE_MEDIUM_RAM;
+}
+
+const char *memserver_mode_word(enum wire_mode mode)
+{
+	static const char *const words[] = { "lending", "paused", "restarting", "stopping" };
+
+	return words[mode];
+}
+
+/* Whether pinning takes from what the host has available. */
+static bool uses_host_memory(const struct memserver *server)
+{
+	const struct backing *backing = server->table.backing;
+
+	return !backing || backing->kind == BACKING_TMPFS || backing->kind == BACKING_DISK;
+}
+
+int memserver_check_size(const struct memserver *server, uint64_t size_bytes, struct error *error)
+{
+	const uint64_t pinned_bytes = server->pool.pinned_bytes;
+
+	if (size_bytes < SLAB_MIN_BYTES)
+		return fail_usage(error, EINVAL, "a donor lends at least one slab of %s",
+				  text_size(SLAB_MIN_BYTES).text);
+	if (server->table.backing && size_bytes > server->table.data_bytes)
+		return fail(
+			error, ENOSPC,
+			"the backing %s was made for %s. To lend more, run \"ramspan donor stop\" "
+			"and start it with the new size",
+			server->backing.path, text_size(server->table.data_bytes).text);
+	if (size_bytes > pinned_bytes && uses_host_memory(server) &&
+	    host_check_room(pinned_bytes, size_bytes - pinned_bytes, error) < 0)
+		return fail(error, error->code, "cannot pin %s: %s", text_size(size_bytes).text,
+			    error->text);
+	return 0;
+}
+
+static int open_store(struct memserver *server, uint64_t size_bytes, struct error *error)
+{
+	struct slab_table *table = &server->table;
+
+	if (!server->options->backing[0])
+		return slab_table_open(table, NULL, size_bytes, error);
+	if (backing_open(&server->backing, server->options, error) < 0 ||
+	    slab_table_open(table, &server->backing, size_bytes, error) < 0 ||
+	    slab_pool_use_backing(&server->pool, &server->backing, table->data, table->data_bytes,
+				  error) < 0)
+		return error_result(error);
+	return holders_restore(server, error);
+}
+
+static int pin_memory(struct memserver *server, uint64_t size_bytes, struct error *error)
+{
+	const struct backing *backing = server->table.backing;
+	/* A file on tmpfs has its RAM from the last run. */
+	const bool has_memory =
+		backing && backing->kind == BACKING_TMPFS && server->table.next_id > 1;
+	int result;
+
+	if (!has_memory && memserver_check_size(server, size_bytes, error) < 0)
+		return error_result(error);
+	do
+		result = slab_pool_adjust(&server->pool, size_bytes, error);
+	while (result > 0);
+	if (result < 0)
+		return fail(error, error->code, "cannot pin %s: %s", text_size(size_bytes).text,
+			    error->text);
+	server->huge_pages = !uses_host_memory(server) || host_gave_huge_pages();
+	server->lending.size_bytes = server->lending.offered_bytes = size_bytes;
+	server->lending.keep_free = (struct keep_free){
+		.floor_bytes = uses_host_memory(server) ? server->options->keep_free_bytes : 0,
+		.limit_bytes = UINT64_MAX,
+	};
+	return 0;
+}
+
+static int start_workers(struct memserver *server, struct error *error)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	sched_getaffinity(0, sizeof(cpus), &cpus);
+	server->worker_count = (unsigned)clamp_u64(CPU_COUNT(&cpus), 1, WORKERS_MAX);
+	for (unsigned i = 0; i < server->worker_count; i++)
+		if (worker_start(&server->carriers[i], "carrier", error) < 0 ||
+		    worker_start(&server->flushers[i], "flusher", error) < 0)
+			return error_result(error);
+	return worker_start(&server->steward, "steward", error);
+}
+
+static int open_doors(struct memserver *server, struct error *error)
+{
+	const struct donor_options *options = server->options;
+
+	if (keyring_load(&server->keyring, options, error) < 0)
+		return error_result(error);
+	if (!server->keyring.count)
+		return fail_usage(
+			error, ENOKEY,
+			"%s holds no key. Make one with \"ramspan keygen %s/TENANT/1.key\"",
+			options->keys, options->keys);
+	if (loop_create(&server->loop, error) < 0 ||
+	    letterbox_init(&server->box, server->loop, error) < 0)
+		return error_result(error);
+	return lobby_open(server, error);
+}
+
+static int open_rdma(struct memserver *server, struct error *error)
+{
+	rdma_door_open(server);
+	if (server->options->transport == TRANSPORT_RDMA && server->door.no_rdma[0])
+		return fail(
+			error, ENODEV,
+			"cannot lend over RDMA: %s. See \"ramspan doctor\", or use --transport auto",
+			server->door.no_rdma);
+	return 0;
+}
+
+int memserver_open(struct memserver *server, const struct donor_options *options,
+		   struct error *error)
+{
+	const uint64_t size_bytes = options->size_bytes - options->size_bytes % SLAB_MIN_BYTES;
+
+	server->options = options;
+	pthread_mutex_init(&server->lock, NULL);
+	pthread_cond_init(&server->turned, NULL);
+	TAILQ_INIT(&server->holders);
+	identity_read(&server->identity);
+	if (options->host[0])
+		text_copy(server->identity.host, NAME_BYTES, options->host);
+	if (!size_bytes)
+		return memserver_check_size(server, size_bytes, error);
+	if (open_doors(server, error) < 0 || open_store(server, size_bytes, error) < 0 ||
+	    open_rdma(server, error) < 0 || pin_memory(server, size_bytes, error) < 0 ||
+	    start_workers(server, error) < 0)
+		return error_result(error);
+	server->started_ns = clock_ns();
+	if (admin_server_start(&server->admin, SUBJECT_DONOR, options->name, memserver_command,
+			       server, error) < 0)
+		return error_result(error);
+	server->backing.created = false;
+	return 0;
+}
+
+static void tick(struct memserver *server, unsigned count, uint64_t now_ns)
+{
+	lobby_tick(server, now_ns);
+	if (count % TICKS_PER_HOST_WATCH == 0)
+		lending_watch_host(server, now_ns);
+	if (count % TICKS_PER_RDMA_TRY == 0)
+		rdma_door_open(server);
+	lending_review(server, now_ns);
+}
+
+static void advance(struct memserver *server, uint64_t now_ns)
+{
+	for (struct holder *holder = TAILQ_FIRST(&server->holders), *next; holder; holder = next) {
+		next = TAILQ_NEXT(holder, entry);
+		holder_advance(holder, now_ns);
+	}
+	lending_advance(server, now_ns);
+	server->exiting |= memserver_may_exit(server, now_ns);
+}
+
+void memserver_run(struct memserver *server)
+{
+	struct pollfd events = { .fd = loop_fd(server->loop), .events = POLLIN };
+	uint64_t tick_ns = 0;
+	unsigned tick_count = 0;
+
+	for (bool exiting = false; !exiting;) {
+		poll(&events, 1, (int)divide_up(excess_u64(tick_ns, clock_ns()), MILLISECOND));
+		pthread_mutex_lock(&server->lock);
+		loop_run(server->loop, 0);
+
+		const uint64_t now_ns = clock_ns();
+
+		if (now_ns >= tick_ns) {
+			tick(server, tick_count++, now_ns);
+			tick_ns = now_ns + TICK_NS;
+		}
+		advance(server, now_ns);
+		exiting = server->exiting;
+		pthread_cond_broadcast(&server->turned);
+		pthread_mutex_unlock(&server->lock);
+	}
+}
+
+void memserver_close(struct memserver *server)
+{
+	admin_server_stop(server->admin);
+	for (unsigned i = 0; i < server->worker_count; i++) {
+		worker_stop(&server->carriers[i]);
+		worker_stop(&server->flushers[i]);
+	}
+	worker_stop(&server->steward);
+	if (server->backing.created) /* and the start failed */
+		unlink(server->backing.path);
+	else if (server->table.header && server->backing.kind == BACKING_DISK &&
+		 backing_flush(&server->backing, server->backing.base, server->backing.bytes) < 0)
+		log_warning("cannot flush the backing %s", server->backing.path);
+	keyring_free(&server->keyring);
+}
