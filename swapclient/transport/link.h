@@ -78,6 +78,7 @@ struct link_ops {
 
 struct link {
 	const struct link_ops *ops;
+	uint32_t epoch; /* the owner's: which of the donor's connections it belongs to */
 };
 
 static inline void transfer_list_push(struct transfer_list *list, struct transfer *transfer)

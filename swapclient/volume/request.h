@@ -29,7 +29,7 @@ struct request {
 
 	/* The queue's own. */
 	struct request *next;
-	uint64_t started_bytes, submitted_ns;
+	uint64_t started_bytes;
 	uint32_t open_ops;
 	int status;
 };

@@ -1,0 +1,45 @@
+/* Sets of small numbers as bit masks, and counters that one thread writes. No state. */
+#pragma once
+
+#include "common/base.h"
+
+#include <stdatomic.h>
+
+#define BIT(number) (1U << (number))
+
+/* `mask` is read once. */
+#define for_each_bit(bit, mask)                                                                    \
+	for (unsigned bit##_left = (mask), bit = 0;                                                \
+	     bit##_left && ((bit) = (unsigned)__builtin_ctz(bit##_left), true);                    \
+	     bit##_left &= bit##_left - 1)
+
+static inline unsigned bit_count(unsigned mask)
+{
+	unsigned count = 0;
+
+	/* Masks here have a bit or two, and the builtin is a call on a baseline x86. */
+	for (; mask; mask &= mask - 1)
+		count++;
+	return count;
+}
+
+static inline unsigned first_bit(unsigned mask)
+{
+	return (unsigned)__builtin_ctz(mask);
+}
+
+/* The lowest `count` bits, for 0 to 32. */
+static inline uint32_t low_bits(unsigned count)
+{
+	return (uint32_t)((UINT64_C(1) << count) - 1);
+}
+
+/* For values that order nothing else. */
+#define peek(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
+#define poke(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
+
+/* Only the counter's owner may add, so it needs no locked instruction. */
+static inline void count_up(_Atomic uint64_t *counter, uint64_t amount)
+{
+	poke(*counter, peek(*counter) + amount);
+}

@@ -1,0 +1,297 @@
+#include "swapclient/volume/donor.h"
+
+#include "common/text.h"
+#include "swapclient/volume/member.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SPILL_PATIENCE_NS (30 * SECOND)
+#define STRIKE_LIFE_NS (30 * SECOND)
+#define FAR_RTT_NS (500 * MICROSECOND)
+
+enum { STRIKES_MAX = 6 };
+
+void donor_init(struct volume *volume, unsigned index, uint64_t now_ns)
+{
+	struct donor *donor = &volume->donors[index];
+
+	/* The epoch runs on, since a queue may still hold a link to the place's last donor. */
+	donor->record = &volume->header->donors[index];
+	donor->strikes = 0;
+	donor->down_since_ns = now_ns;
+	donor->paused_until_ns = 0;
+	donor->rtt_ns = 0;
+	donor->stuck_slabs = 0;
+	donor->standing = (struct wire_standing){ .keep_bytes = UINT64_MAX };
+	poke(donor->patience_ns, ledger_settings(volume->header)->timeout_ns);
+}
+
+int donor_add(struct volume *volume, const struct address *address, uint64_t now_ns)
+{
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
+		struct donor_record *record = &volume->header->donors[i];
+
+		if (record->role != DONOR_NONE)
+			continue;
+		memset(record, 0, sizeof(*record));
+		record->address = *address;
+		record->role = DONOR_JOINING;
+		donor_init(volume, i, now_ns);
+		return (int)i;
+	}
+	return -ENOSPC;
+}
+
+static int compare_slab(const void *id, const void *slab)
+{
+	uint64_t wanted = *(const uint64_t *)id, found = ((const struct wire_slab *)slab)->id;
+
+	return (wanted > found) - (wanted < found);
+}
+
+/* Keeps the donor's members that are among `slabs`, and returns how many others it lost. */
+static uint32_t match_members(struct volume *volume, unsigned index, const struct wire_slab *slabs,
+			      size_t count)
+{
+	uint32_t lost = 0;
+
+	for (uint32_t i = 0; i < volume->extent_count; i++) {
+		struct extent *extent = volume_extent(volume, i);
+
+		for_each_bit(slot, members_in(extent, MEMBER_LIVE)) {
+			struct member *member = &extent->record->members[slot];
+
+			if (member->donor != index)
+				continue;
+
+			const struct wire_slab *slab =
+				count ? bsearch(&member->slab_id, slabs, count, sizeof(*slabs),
+						compare_slab) :
+					NULL;
+
+			if (!slab || slab->label != member_label(extent, slot) ||
+			    slab->bytes != volume->slab_bytes) {
+				member_lose(volume, extent, slot);
+				lost++;
+			} else if (member->slab_address != slab->address ||
+				   member->slab_key != slab->remote_key) {
+				/* A queue that reads these meanwhile posts on a fenced link. */
+				member->slab_address = slab->address;
+				member->slab_key = slab->remote_key;
+			}
+		}
+	}
+	return lost;
+}
+
+static bool is_member(const struct volume *volume, unsigned index, const struct wire_slab *slab)
+{
+	if (slab->label / EXTENT_MEMBERS >= volume->extent_count)
+		return false;
+
+	const struct extent *extent = volume_extent(volume, slab->label / EXTENT_MEMBERS);
+	const struct member *member = &extent->record->members[slab->label % EXTENT_MEMBERS];
+
+	return member->state == MEMBER_LIVE && member->donor == index &&
+	       member->slab_id == slab->id;
+}
+
+void donor_set_role(struct volume *volume, unsigned index, enum donor_role role)
+{
+	volume->donors[index].record->role = role;
+	if (role == DONOR_ABANDONED)
+		match_members(volume, index, NULL, 0);
+	volume_replan(volume);
+}
+
+/* Keeps the last byte 0 throughout, so that a kill cannot leave the text unended. */
+static void set_label(char label[NAME_BYTES], const char *text)
+{
+	if (strcmp(label, text) != 0)
+		text_copy(label, NAME_BYTES, text);
+}
+
+void donors_number_labels(struct volume *volume)
+{
+	for (unsigned i = 0; i < DONOR_SLOTS; i++) {
+		struct donor *donor = &volume->donors[i];
+
+		donor->host = (uint16_t)i;
+		donor->site = (uint16_t)i;
+		if (donor->record->role == DONOR_NONE || i == SPILL_DONOR)
+			continue;
+		for (unsigned earlier = i; earlier-- > 0;) {
+			const struct donor_record *other = volume->donors[earlier].record;
+
+			if (other->role != DONOR_NONE && !strcmp(other->host, donor->record->host))
+				donor->host = (uint16_t)earlier;
+			if (other->role != DONOR_NONE && !strcmp(other->site, donor->record->site))
+				donor->site = (uint16_t)earlier;
+		}
+	}
+}
+
+uint32_t donor_greeted(struct volume *volume, unsigned index, const struct wire_welcome *welcome,
+		       const struct wire_slab *slabs, size_t count, uint64_t now_ns)
+{
+	struct donor *donor = &volume->donors[index];
+	struct donor_record *record = donor->record;
+	bool same_store = memcmp(record->store_id, welcome->store_id, ID_BYTES) == 0;
+	uint32_t lost = match_members(volume, index, slabs, same_store ? count : 0);
+
+	memcpy(record->store_id, welcome->store_id, ID_BYTES);
+	set_label(record->host, welcome->host);
+	set_label(record->site, welcome->site);
+	donors_number_labels(volume);
+	for (size_t i = 0; i < count; i++)
+		if (!is_member(volume, index, &slabs[i]))
+			volume->hooks->release(volume, index, slabs[i].id);
+	/* Links of an attempt that never got as far as `up` must not pass for this one's. */
+	donor->epoch += 2;
+	donor_standing(volume, index, &welcome->standing, now_ns);
+	return lost;
+}
+
+uint32_t donor_link_epoch(const struct volume *volume, unsigned index)
+{
+	const struct donor *donor = &volume->donors[index];
+
+	/* A suspected one's is the epoch that has just ended. */
+	return donor->up ? (donor->epoch - 1) | 1 : donor->epoch + 1;
+}
+
+void donor_up(struct volume *volume, unsigned index)
+{
+	struct donor *donor = &volume->donors[index];
+	uint64_t earliest = UINT64_MAX;
+
+	/* It joins the others' rotation where that stands, and is owed no turns. */
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++)
+		if (volume->donors[i].up && volume->donors[i].standing.room_bytes)
+			earliest = min_u64(earliest, volume->donors[i].turn);
+	if (earliest != UINT64_MAX)
+		donor->turn = max_u64(donor->turn, earliest);
+	donor->up = true;
+	donor->epoch++;
+	volume->arrivals++;
+	volume->changes++;
+	volume_replan(volume);
+}
+
+static bool end_epoch(struct donor *donor, uint32_t epoch)
+{
+	return (epoch & 1) && atomic_compare_exchange_strong(&donor->epoch, &epoch, epoch + 1);
+}
+
+void donor_suspect(struct volume *volume, unsigned index, uint32_t epoch, int code)
+{
+	struct donor *donor = &volume->donors[index];
+
+	if (donor->epoch != epoch)
+		return;
+	donor->suspicion = code;
+	if (end_epoch(donor, epoch)) {
+		volume->changes++;
+		volume->hooks->wake(volume);
+	}
+}
+
+static void cancel_leases(struct volume *volume, unsigned index)
+{
+	for (uint32_t i = 0; i < volume->extent_count && volume->donors[index].leasing_slabs; i++) {
+		struct extent *extent = volume_extent(volume, i);
+
+		for_each_bit(slot, members_in(extent, MEMBER_LEASING))
+			member_leased(volume, index, member_label(extent, slot), NULL);
+	}
+}
+
+void donor_down(struct volume *volume, unsigned index, uint64_t now_ns)
+{
+	struct donor *donor = &volume->donors[index];
+
+	if (!donor->up)
+		return;
+	end_epoch(donor, donor->epoch);
+	if (atomic_exchange(&donor->suspicion, 0) == ETIMEDOUT) {
+		donor->strikes = (uint32_t)min_u64(donor->strikes + 1, STRIKES_MAX);
+		donor->strike_ns = now_ns;
+	}
+	donor->up = false;
+	donor->down_since_ns = now_ns;
+	cancel_leases(volume, index);
+	volume->changes++;
+	volume_replan(volume);
+}
+
+void donor_standing(struct volume *volume, unsigned index, const struct wire_standing *standing,
+		    uint64_t now_ns)
+{
+	struct donor *donor = &volume->donors[index];
+	struct wire_standing known = donor->standing;
+	bool paused = standing->mode == WIRE_MODE_PAUSED || standing->mode == WIRE_MODE_RESTARTING;
+
+	donor->standing = *standing;
+	donor->standing.room_bytes =
+		excess_u64(standing->room_bytes, donor->leasing_slabs * volume->slab_bytes);
+	donor->paused_until_ns =
+		paused ? now_ns + min_u64(standing->pause_ms, UINT32_MAX) * MILLISECOND : 0;
+	if (known.mode != standing->mode || known.keep_bytes != standing->keep_bytes ||
+	    (volume->wishful && donor->standing.room_bytes > known.room_bytes))
+		volume_replan(volume);
+}
+
+void donor_leased(struct volume *volume, unsigned index, uint64_t label,
+		  const struct wire_slab *slab)
+{
+	bool usable = slab && slab->bytes == volume->slab_bytes && slab->label == label;
+
+	/* Asked again only after its next standing, so a full donor is not flooded. */
+	if (!usable)
+		volume->donors[index].standing.room_bytes = 0;
+	if ((!member_leased(volume, index, label, usable ? slab : NULL) || !usable) && slab)
+		volume->hooks->release(volume, index, slab->id);
+}
+
+/* Round trips within a site differ by noise, so another site's must be clearly shorter to win. */
+static uint64_t read_cost_ns(const struct donor *donor, const struct settings *settings)
+{
+	if (strcmp(donor->record->site, settings->site) == 0)
+		return donor->rtt_ns;
+	return donor->rtt_ns * 2 + FAR_RTT_NS;
+}
+
+void donors_measure(struct volume *volume, uint64_t now_ns)
+{
+	const struct settings *settings = ledger_settings(volume->header);
+	uint64_t least = UINT64_MAX / 2;
+
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++)
+		if (volume->donors[i].up)
+			least = min_u64(least, read_cost_ns(&volume->donors[i], settings));
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
+		struct donor *donor = &volume->donors[i];
+
+		if (!donor->up)
+			continue;
+
+		uint64_t cost = read_cost_ns(donor, settings);
+		bool among_nearest = cost <= least + least / 4 + 100 * MICROSECOND;
+
+		if (donor->strikes && now_ns - donor->strike_ns > STRIKE_LIFE_NS) {
+			donor->strikes--;
+			donor->strike_ns = now_ns;
+		}
+		poke(donor->distance,
+		     among_nearest ? 0 : (uint32_t)min_u64(cost / MICROSECOND, BIT(28)));
+		poke(donor->far, cost >= FAR_RTT_NS);
+		/* Repeated timeouts of a donor that keeps coming back mean that we are too hasty.
+		 */
+		poke(donor->patience_ns, max_u64(settings->timeout_ns, 20 * donor->rtt_ns)
+						 << donor->strikes / 2);
+	}
+	poke(volume->donors[SPILL_DONOR].distance, BIT(29));
+	poke(volume->donors[SPILL_DONOR].patience_ns, SPILL_PATIENCE_NS);
+}

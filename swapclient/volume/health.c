@@ -1,0 +1,223 @@
+#include "swapclient/volume/health.h"
+
+#include "swapclient/volume/donor.h"
+#include "swapclient/volume/member.h"
+#include "swapclient/volume/mover.h"
+
+struct survey {
+	const struct volume *volume;
+	struct health *health;
+	unsigned width;
+	const struct extent *extent;
+	unsigned live, up, kept, dependable, spilled;
+};
+
+static const struct donor *donor_of(const struct survey *survey, unsigned slot)
+{
+	return &survey->volume->donors[survey->extent->record->members[slot].donor];
+}
+
+static bool suffice(const struct survey *survey, unsigned members)
+{
+	return volume_suffices(survey->volume, survey->extent, members);
+}
+
+/* Those of `members` that fail together with `slot`. */
+static unsigned company(const struct survey *survey, unsigned members, unsigned slot, bool by_site)
+{
+	const struct donor *donor = donor_of(survey, slot);
+	unsigned together = 0;
+
+	for_each_bit(other, members)
+		if (by_site ? donor_of(survey, other)->site == donor->site :
+			      donor_of(survey, other)->host == donor->host)
+			together |= BIT(other);
+	return together;
+}
+
+/* Takes away the hosts that hold the most, for as long as the rest suffice. */
+static unsigned spare_hosts(const struct survey *survey, unsigned members)
+{
+	for (unsigned hosts = 0;; hosts++) {
+		unsigned most = 0;
+
+		for_each_bit(slot, members) {
+			unsigned together = company(survey, members, slot, false);
+
+			if (bit_count(together) > bit_count(most))
+				most = together;
+		}
+		members &= ~most;
+		if (!suffice(survey, members))
+			return hosts;
+	}
+}
+
+static void judge_risks(const struct survey *survey, unsigned reachable, uint64_t bytes)
+{
+	struct health *health = survey->health;
+
+	health->spare_hosts =
+		(unsigned)min_u64(health->spare_hosts, spare_hosts(survey, reachable));
+	for_each_bit(slot, reachable & ~survey->spilled) {
+		if (!suffice(survey, reachable & survey->dependable & ~BIT(slot)))
+			health->last_copy_bytes[survey->extent->record->members[slot].donor] +=
+				bytes;
+		if (!suffice(survey, reachable & ~company(survey, reachable, slot, true)))
+			health->essential_site[donor_of(survey, slot)->site] = true;
+	}
+}
+
+/* For so many written pages that these members hold. */
+static void judge_pages(const struct survey *survey, unsigned current, uint64_t pages)
+{
+	struct health *health = survey->health;
+	uint64_t bytes = pages * PAGE_BYTES;
+	unsigned reachable = current & survey->up;
+
+	health->used_bytes += bytes;
+	if (!pages)
+		return;
+	if (!suffice(survey, current & survey->live)) {
+		health->lost_bytes += bytes;
+		return;
+	}
+	judge_risks(survey, reachable, bytes);
+	if (current & survey->spilled)
+		health->spilled_bytes += bytes;
+	if (!suffice(survey, reachable)) {
+		health->stalled_bytes += bytes;
+		return;
+	}
+	if (members_strength(survey->volume, survey->extent, reachable & ~survey->spilled) <
+	    survey->width)
+		health->degraded_bytes += bytes;
+	health->move_bytes += bit_count(survey->kept & survey->up & ~current) * bytes /
+			      survey->volume->data_pieces;
+}
+
+static void judge_each_page(const struct survey *survey)
+{
+	/* Few sets of members occur in one extent, so each is judged once or nearly so. */
+	struct {
+		unsigned current, pages;
+	} kinds[16] = { 0 };
+
+	for (uint32_t i = 0; i < volume_extent_pages(survey->volume); i++) {
+		const struct page_record *record = &survey->extent->record->pages[i];
+
+		if (!record->write)
+			continue;
+
+		uint64_t write = record->write;
+		unsigned current = record->current;
+		unsigned kind = (current ^ current >> 4 ^ current >> 8 ^ current >> 12) % 16;
+
+		/* A page that changes under our eyes has just been written well, or discarded. */
+		if (!write || record->write != write)
+			continue;
+		if (kinds[kind].current != current) {
+			judge_pages(survey, kinds[kind].current, kinds[kind].pages);
+			kinds[kind].current = current;
+			kinds[kind].pages = 0;
+		}
+		kinds[kind].pages++;
+	}
+	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++)
+		judge_pages(survey, kinds[kind].current, kinds[kind].pages);
+}
+
+/* What a write to the extent would meet. */
+static void judge_members(const struct survey *survey)
+{
+	const struct volume *volume = survey->volume;
+	const struct extent *extent = survey->extent;
+	const struct donor *spill = &volume->donors[SPILL_DONOR];
+	struct health *health = survey->health;
+	uint64_t bytes = (uint64_t)PAGE_BYTES << volume->extent_shift;
+	unsigned working = survey->up & ~survey->spilled;
+	bool can_spill = (survey->up & survey->spilled) ||
+			 (spill->up && spill->standing.room_bytes >= volume->slab_bytes);
+
+	if (members_strength(volume, extent, working) < survey->width)
+		health->short_bytes += bytes;
+	if (!suffice(survey, working) && !can_spill)
+		health->unwritable = true;
+	judge_risks(survey, survey->kept & survey->up, 0);
+	for_each_bit(slot, survey->kept) {
+		if (company(survey, survey->kept, slot, false) != BIT(slot)) {
+			health->shared_host_bytes += bytes;
+			break;
+		}
+	}
+}
+
+/* A thin extent without pages matters only once a write has asked for members and got none. */
+static bool takes_writes(const struct volume *volume, const struct extent *extent)
+{
+	if (extent->index >= volume_extents_for(volume, volume->header->size_bytes))
+		return false;
+	return !volume->header->thin || peek(extent->used_pages) ||
+	       (extent->starved_until_ns > volume->planned_ns &&
+		!members_in(extent, MEMBER_LEASING));
+}
+
+static void survey_extent(struct survey *survey, const struct extent *extent, const bool *without)
+{
+	const struct volume *volume = survey->volume;
+	struct roles roles = extent->roles;
+	unsigned gone = members_in(extent, MEMBER_GONE);
+
+	survey->extent = extent;
+	survey->live = roles.readable;
+	survey->dependable = 0;
+	for_each_bit(slot, roles.readable) {
+		if (without && without[extent->record->members[slot].donor])
+			survey->live &= ~BIT(slot);
+		if (donor_is_dependable(donor_of(survey, slot)))
+			survey->dependable |= BIT(slot);
+	}
+	survey->kept = roles.kept & survey->live;
+	survey->up = members_up(volume, extent, survey->live);
+	survey->spilled = members_spilled(extent, survey->live);
+
+	if (takes_writes(volume, extent))
+		judge_members(survey);
+	if (extent->in_pass || mover_has_work(volume, extent) || roles.readable != roles.kept ||
+	    members_in(extent, MEMBER_LEASING))
+		survey->health->settled = false;
+	if (!peek(extent->used_pages))
+		return;
+	if (extent->behind || extent->mending || extent->has_lost || gone ||
+	    roles.readable != roles.kept)
+		judge_each_page(survey);
+	else
+		judge_pages(survey, roles.kept, peek(extent->used_pages));
+}
+
+void health_survey(const struct volume *volume, const bool *without, struct health *health)
+{
+	unsigned width = volume_width(volume, ledger_settings(volume->header));
+	struct survey survey = { .volume = volume, .health = health, .width = width };
+
+	*health = (struct health){ .settled = true, .spare_hosts = width - volume->data_pieces };
+	for (uint32_t i = 0; i < volume->extent_count; i++)
+		survey_extent(&survey, volume_extent(volume, i), without);
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++)
+		if (volume->donors[i].record->role == DONOR_LEAVING ||
+		    volume->donors[i].stuck_slabs)
+			health->settled = false;
+	if (health->lost_bytes)
+		health->condition = HEALTH_LOST;
+	else if (health->stalled_bytes || health->unwritable)
+		health->condition = HEALTH_STALLED;
+	else if (health->degraded_bytes || health->short_bytes)
+		health->condition = HEALTH_DEGRADED;
+}
+
+const char *health_name(enum condition condition)
+{
+	static const char *const names[] = { "healthy", "degraded", "stalled", "lost" };
+
+	return names[condition];
+}

@@ -1,0 +1,37 @@
+/*
+ * The life of an extent's member: free -> leasing -> live -> gone -> free, where a live one that
+ * holds no page any more skips `gone`. The control thread calls these.
+ */
+#pragma once
+
+#include "swapclient/volume/volume.h"
+
+/* The slots in that state. */
+unsigned members_in(const struct extent *extent, enum member_state state);
+
+/* Those of `members` whose donor is up. */
+unsigned members_up(const struct volume *volume, const struct extent *extent, unsigned members);
+
+/* Those of `members` that are in the spill. */
+unsigned members_spilled(const struct extent *extent, unsigned members);
+
+/* How many different pieces, or copies of a mirror, these members are. */
+unsigned members_strength(const struct volume *volume, const struct extent *extent,
+			  unsigned members);
+
+/* Does nothing if every slot is taken. */
+void member_lease(struct volume *volume, struct extent *extent, unsigned donor, unsigned piece);
+
+/* The answer to member_lease; `slab` is NULL for a refusal. False if it was not asked for. */
+bool member_leased(struct volume *volume, unsigned donor, uint64_t label,
+		   const struct wire_slab *slab);
+
+void member_lose(struct volume *volume, struct extent *extent, unsigned slot);
+
+/* No page record may name it, and no operation may be about to. */
+void member_free(struct volume *volume, struct extent *extent, unsigned slot);
+
+static inline uint64_t member_label(const struct extent *extent, unsigned slot)
+{
+	return (uint64_t)extent->index * EXTENT_MEMBERS + slot;
+}
