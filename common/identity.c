@@ -28,6 +28,11 @@ static bool hash_file(uint8_t id[ID_BYTES], const char *path, const char *extra)
 	return found;
 }
 
+bool identity_read_boot(uint8_t boot_id[ID_BYTES])
+{
+	return hash_file(boot_id, "/proc/sys/kernel/random/boot_id", "");
+}
+
 void identity_read(struct identity *identity)
 {
 	char host[HOST_NAME_MAX + 1] = "";
@@ -37,7 +42,7 @@ void identity_read(struct identity *identity)
 	text_copy(identity->host, sizeof(identity->host), host[0] ? host : "localhost");
 
 	bool machine = hash_file(identity->machine_id, "/etc/machine-id", host);
-	bool boot = hash_file(identity->boot_id, "/proc/sys/kernel/random/boot_id", "");
+	bool boot = identity_read_boot(identity->boot_id);
 
 	/*
 	 * Donors free the slabs of a machine that returns with a new boot id. A host that cannot

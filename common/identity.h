@@ -12,5 +12,8 @@ struct identity {
 
 void identity_read(struct identity *identity);
 
+/* The boot id alone, which needs no disk. False if the kernel does not tell. */
+bool identity_read_boot(uint8_t boot_id[ID_BYTES]);
+
 /* From the kernel's generator. */
 void random_fill(void *bytes, size_t count);

@@ -48,8 +48,8 @@ int client_create(struct client **client, const struct volume_options *options,
 /*
  * Takes up the volume in a ledger, whose last client must be dead, with the settings and the key
  * that it had. It reads no other file but the spill, and waits for no donor.
- * -ENODATA: that client died before the volume was ready, so it holds no data. `client` is then
- * still set, to be closed with `release`.
+ * -ENODATA: it holds no data, since that client died before the volume was ready or the host has
+ * rebooted. `client` is then still set, to be closed with `release`.
  */
 int client_resume(struct client **client, const char *ledger_path, struct error *error);
 
@@ -59,6 +59,9 @@ int client_check_ledger(const char *ledger_path, struct error *error);
 /* Opens the admin socket. */
 int client_serve(struct client *client, const struct client_front *front, void *context,
 		 struct error *error);
+
+/* Lets running commands answer, and closes the socket. Not from a front's callback. */
+void client_stop_serving(struct client *client);
 
 /*
  * After its queues are closed, and not from a front's callback. With `release` it gives the slabs

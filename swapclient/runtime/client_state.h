@@ -1,0 +1,160 @@
+/*
+ * What the parts of a running client share, and nobody else sees.
+ *
+ * `lock` guards all of it but the queues' own state. The control thread holds it while it works and
+ * drops it to sleep. A command takes it, changes what is wanted, and leaves the doing to control.
+ */
+#pragma once
+
+#include "common/admin_socket.h"
+#include "swapclient/runtime/client.h"
+#include "swapclient/runtime/ledger_file.h"
+#include "swapclient/runtime/queue_state.h"
+#include "swapclient/runtime/session.h"
+#include "swapclient/volume/health.h"
+#include "swapclient/volume/mover.h"
+
+#include <pthread.h>
+
+enum peer_stage {
+	PEER_AWAY,
+	PEER_LINKING, /* greeted; the donor is up once every queue has a link */
+	PEER_UP,
+	PEER_PARTING,
+	PEER_PARTED,
+};
+
+struct traffic_sum {
+	uint64_t bytes, sum_ns, buckets[LATENCY_BUCKETS];
+};
+
+/* The session side of the volume's donor of the same index. */
+struct peer {
+	struct client *client;
+	unsigned index;
+	struct session *session;
+	enum peer_stage stage;
+	unsigned awaited_links;
+	uint64_t greetings, failures;
+	bool local, duplicate;
+	char tenant[NAME_BYTES];
+	struct error why; /* it is away */
+	struct traffic_sum past_reads,
+		past_writes; /* to add to what the open queues have counted */
+};
+
+struct spill_side {
+	struct spill *spill;
+	bool *taken; /* for each slab */
+	uint64_t slabs, retry_ns;
+};
+
+struct client {
+	struct volume volume;
+	struct ledger_file ledger;
+	struct peer *peers[VOLUME_MAX_DONORS];
+	struct spill_side spill;
+
+	struct queue *queues[VOLUME_MAX_QUEUES];
+	struct queue *mover_queue;
+	struct mover mover;
+	uint64_t last_serial;
+	struct io_counters past_counters; /* of queues that were closed */
+
+	pthread_mutex_t lock;
+	_Atomic unsigned lock_waiters;
+	pthread_mutex_t command_lock; /* taken first, by commands that change something */
+
+	pthread_t thread;
+	bool running, stopping, releasing;
+	struct loop *loop;
+	struct ring_event loop_event;
+	bool loop_polled;
+	uint32_t announced_changes;
+
+	/* What control samples. */
+	uint64_t sampled_ns, sampled_requests;
+	uint64_t rate_ns, rate_moved_bytes, move_bytes_per_second;
+	uint64_t settled_moved_bytes; /* the mover's total when it last had nothing to do */
+	uint64_t reported_ns, report_cost_ns;
+	uint32_t reported_plans;
+	bool report_now;
+	enum condition condition;
+	struct health health; /* as of the last survey */
+
+	struct admin_server *server;
+	struct client_front front;
+	void *front_context;
+};
+
+/* control.c */
+
+int control_start(struct client *client, struct error *error);
+void control_stop(struct client *client);
+extern const struct volume_hooks control_hooks;
+
+/* Unlocking wakes the control thread, to act on what was changed. */
+void client_lock(struct client *client);
+void client_unlock(struct client *client);
+
+/* Lets the control thread work for a moment. False once the deadline has passed. */
+bool client_await(struct client *client, uint64_t deadline_ns);
+
+/* Plans, and brings client->health up to date. */
+void client_survey(struct client *client);
+
+/* The mover's queue comes last. NULL for a place that is empty. */
+static inline struct queue *client_queue_at(const struct client *client, unsigned index)
+{
+	return index < VOLUME_MAX_QUEUES ? client->queues[index] : client->mover_queue;
+}
+
+enum { CLIENT_QUEUE_PLACES = VOLUME_MAX_QUEUES + 1 };
+
+/* peer.c */
+
+void peer_configure(const struct client *client, const struct address *address,
+		    struct session_config *config);
+int peer_start(struct client *client, unsigned index, struct error *error);
+void peer_stop(struct client *client, unsigned index); /* the donor keeps what it holds */
+void peer_link(struct peer *peer, const struct queue *queue);
+uint64_t peers_tick(struct client *client, uint64_t now_ns);
+
+/* spill_side.c */
+
+int spill_side_open(struct client *client, struct error *error);
+void spill_side_close(struct client *client, bool release);
+int spill_side_link(struct client *client, struct queue *queue, struct error *error);
+uint64_t spill_side_tick(struct client *client, uint64_t now_ns);
+
+/* totals.c */
+
+void totals_of_donor(const struct client *client, unsigned donor, struct traffic_sum *reads,
+		     struct traffic_sum *writes);
+void totals_of_counters(const struct client *client, struct io_counters *counters);
+void totals_retire(struct client *client, const struct queue *queue);
+void totals_restart(struct client *client, struct peer *peer);
+
+/* The commands. Each is called with both locks held, but status with `lock` alone. */
+
+typedef int client_handler(struct client *client, json_object *request, json_object *result,
+			   struct error *error);
+
+client_handler command_status;				     /* status.c */
+client_handler command_add, command_remove, command_abandon; /* membership.c */
+client_handler command_grow;				     /* reserve.c */
+client_handler command_set;				     /* settings.c */
+client_handler command_rekey;				     /* rekey.c */
+
+/* membership.c: returns once all have answered, or with none of them added. */
+int membership_join(struct client *client, const struct address *addresses, unsigned count,
+		    struct error *error);
+
+/* reserve.c: chooses the slab size of a new volume, and leases `size_bytes`. */
+int reserve_first(struct client *client, uint64_t size_bytes, uint64_t slab_bytes,
+		  struct error *error);
+
+/* settings.c */
+void settings_from_options(struct settings *settings, const struct volume_options *options);
+void settings_set_key(struct settings *settings, const struct key *key, const char *path);
+void settings_describe(const struct settings *settings, json_object *object);

@@ -1,0 +1,166 @@
+#include "swapclient/runtime/ledger_file.h"
+
+#include "common/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct ledger_mapping {
+	struct ledger_mapping *next;
+	void *base;
+	size_t bytes;
+};
+
+static int map_range(struct ledger_file *file, uint64_t start, uint64_t end, void **memory,
+		     struct error *error)
+{
+	uint64_t unit = (uint64_t)sysconf(_SC_PAGESIZE), offset = start - start % unit;
+	size_t bytes = divide_up(end, unit) * unit - offset;
+	int code = file->fd < 0 ? 0 : posix_fallocate(file->fd, (off_t)offset, (off_t)bytes);
+
+	if (code)
+		return fail(
+			error, code,
+			"cannot make room for %s of ledger in %s: %s. Enlarge that file system, or set RAMSPAN_RUNTIME_DIR",
+			text_size(end).text, file->path, strerror(code));
+
+	struct ledger_mapping *mapping = malloc(sizeof(*mapping));
+	int flags = MAP_POPULATE | (file->fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED);
+	void *base = mapping ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, file->fd,
+				    file->fd < 0 ? 0 : (off_t)offset) :
+			       MAP_FAILED;
+
+	if (base == MAP_FAILED) {
+		code = errno;
+		free(mapping);
+		return fail(error, code, "cannot map %s of ledger: %s%s", text_size(bytes).text,
+			    strerror(code),
+			    code == EAGAIN ? ". Raise the locked-memory limit with \"ulimit -l\"" :
+					     "");
+	}
+	/* It holds the keys. */
+	madvise(base, bytes, MADV_DONTDUMP);
+	*mapping = (struct ledger_mapping){ .next = file->mappings, .base = base, .bytes = bytes };
+	file->mappings = mapping;
+	*memory = (char *)base + (start - offset);
+	return 0;
+}
+
+int ledger_file_create(struct ledger_file *file, const char *path,
+		       const struct ledger_header *header, struct error *error)
+{
+	*file = (struct ledger_file){ .fd = -1 };
+	if (path) {
+		if (snprintf(file->path, sizeof(file->path), "%s.new", path) >= PATH_MAX)
+			return fail(error, ENAMETOOLONG, "the runtime folder's path is too long");
+		unlink(file->path);
+		file->fd = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		if (file->fd < 0)
+			return fail(error, errno, "cannot make %s: %s", file->path,
+				    strerror(errno));
+	}
+
+	void *memory = NULL;
+	int result = map_range(file, 0, ledger_extent_offset(header, 0), &memory, error);
+
+	if (result == 0) {
+		file->header = memcpy(memory, header, sizeof(*header));
+		if (path && renameat2(AT_FDCWD, file->path, AT_FDCWD, path, RENAME_NOREPLACE) < 0)
+			result = fail(error, errno, "cannot make %s: %s", path, strerror(errno));
+	}
+	if (result < 0)
+		ledger_file_close(file, true);
+	else if (path)
+		text_copy(file->path, sizeof(file->path), path);
+	return result;
+}
+
+/* Returns the descriptor. */
+static int open_existing(const char *path, uint64_t *bytes, struct error *error)
+{
+	int fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+	struct stat status;
+
+	if (fd < 0)
+		return fail(error, errno, "cannot open the ledger %s: %s", path, strerror(errno));
+	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0) {
+		close(fd);
+		return fail(error, EINVAL, "cannot use the ledger %s: it is not a ledger", path);
+	}
+	*bytes = (uint64_t)status.st_size;
+	return fd;
+}
+
+static int blame(const char *path, struct error *error)
+{
+	return fail(error, error->code, "cannot use the ledger %s: %s", path, error->text);
+}
+
+int ledger_file_open(struct ledger_file *file, const char *path, struct error *error)
+{
+	uint64_t bytes = 0;
+	void *memory = NULL;
+	int result = open_existing(path, &bytes, error);
+
+	*file = (struct ledger_file){ .fd = result < 0 ? -1 : result };
+	text_copy(file->path, sizeof(file->path), path);
+	if (result >= 0)
+		result = map_range(file, 0, bytes, &memory, error);
+	if (result == 0 && ledger_check(memory, bytes, error) < 0)
+		result = blame(path, error);
+	if (result < 0)
+		ledger_file_close(file, false);
+	else
+		file->header = memory;
+	return result;
+}
+
+int ledger_file_check(const char *path, struct error *error)
+{
+	uint64_t bytes = 0;
+	int fd = open_existing(path, &bytes, error), result = 0;
+
+	if (fd < 0)
+		return fd;
+
+	void *header = mmap(NULL, sizeof(struct ledger_header), PROT_READ, MAP_SHARED, fd, 0);
+
+	close(fd);
+	if (header == MAP_FAILED)
+		return fail(error, errno, "cannot map the ledger %s: %s", path, strerror(errno));
+	if (ledger_check_header(header, bytes, error) < 0)
+		result = blame(path, error);
+	munmap(header, sizeof(struct ledger_header));
+	return result;
+}
+
+int ledger_file_extend(struct ledger_file *file, uint32_t first, uint32_t end, void **records,
+		       struct error *error)
+{
+	return map_range(file, ledger_extent_offset(file->header, first),
+			 ledger_extent_offset(file->header, end), records, error);
+}
+
+void ledger_file_close(struct ledger_file *file, bool remove)
+{
+	while (file->mappings) {
+		struct ledger_mapping *mapping = file->mappings;
+
+		file->mappings = mapping->next;
+		munmap(mapping->base, mapping->bytes);
+		free(mapping);
+	}
+	if (file->fd >= 0) {
+		if (remove)
+			unlink(file->path);
+		close(file->fd);
+	}
+	file->fd = -1;
+	file->header = NULL;
+}

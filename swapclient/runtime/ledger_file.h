@@ -1,0 +1,32 @@
+/*
+ * The ledger's memory: a mapped file that only grows, or anonymous memory for a volume that ends
+ * with its process. What is mapped never moves. One thread at a time may call these.
+ */
+#pragma once
+
+#include "swapclient/volume/ledger.h"
+
+struct ledger_mapping;
+
+struct ledger_file {
+	struct ledger_header *header; /* with the queues' intents behind it */
+	int fd;			      /* -1 for anonymous memory */
+	char path[PATH_MAX];
+	struct ledger_mapping *mappings;
+};
+
+/* With no extents yet. The file appears whole or not at all. `path` may be NULL. */
+int ledger_file_create(struct ledger_file *file, const char *path,
+		       const struct ledger_header *header, struct error *error);
+
+/* Maps it all in one piece, and checks it. */
+int ledger_file_open(struct ledger_file *file, const char *path, struct error *error);
+
+/* Checks the header of a ledger that may be in use. */
+int ledger_file_check(const char *path, struct error *error);
+
+/* Zeroed room for the records of extents `first` up to `end`. Returns the first's in `records`. */
+int ledger_file_extend(struct ledger_file *file, uint32_t first, uint32_t end, void **records,
+		       struct error *error);
+
+void ledger_file_close(struct ledger_file *file, bool remove);

@@ -1,0 +1,283 @@
+/* Which donors a volume has: add, remove and abandon. */
+#include "common/log.h"
+#include "common/text.h"
+#include "swapclient/runtime/forecast.h"
+#include "swapclient/volume/donor.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Sessions give up sooner by themselves; this is for one that keeps half succeeding. */
+#define JOIN_NS (60 * SECOND)
+
+static int find_donor(const struct client *client, const struct address *address)
+{
+	int found = -1;
+
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
+		const struct address *known = &client->volume.donors[i].record->address;
+
+		if (!donor_is_listed(&client->volume.donors[i]))
+			continue;
+		if (strcmp(known->text, address->text) == 0)
+			return (int)i;
+		for (uint32_t j = 0; j < known->count * address->count; j++)
+			if (endpoint_equal(&known->endpoints[j % known->count],
+					   &address->endpoints[j / known->count]))
+				found = (int)i;
+	}
+	return found;
+}
+
+static bool is_joining(const struct client *client, unsigned index)
+{
+	return client->volume.donors[index].record->role == DONOR_JOINING;
+}
+
+/* 1 when all are up, 0 to go on waiting. One that another address of its own cut off may return. */
+static int joining_state(const struct client *client, bool swap, struct error *error)
+{
+	int state = 1;
+
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
+		const struct peer *peer = client->peers[i];
+		const char *name = client->volume.donors[i].record->address.text;
+
+		if (!is_joining(client, i))
+			continue;
+		if (peer->duplicate)
+			return fail_usage(error, EEXIST, "%s", peer->why.text);
+		if (peer->failures > (peer->greetings ? 2 : 0))
+			return fail(error, peer->why.code, "cannot use donor %s: %s", name,
+				    peer->why.text);
+		if (peer->local && swap && !client->ledger.header->allow_local)
+			return fail_usage(
+				error, EINVAL,
+				"donor %s runs on this host, so swapping to it frees no memory. Use another, or attach with --allow-local",
+				name);
+		if (peer->stage != PEER_UP)
+			state = 0;
+	}
+	return state;
+}
+
+static void end_joining(struct client *client, bool accept)
+{
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
+		if (!is_joining(client, i))
+			continue;
+		/* With no goodbye: it may be another address of a donor that holds our pages. */
+		if (!accept)
+			peer_stop(client, i);
+		donor_set_role(&client->volume, i, accept ? DONOR_STAYING : DONOR_NONE);
+	}
+}
+
+static int greet(struct client *client, const struct address *addresses, unsigned count, bool swap,
+		 struct error *error)
+{
+	uint64_t deadline_ns = clock_ns() + JOIN_NS;
+	int result = 0;
+
+	for (unsigned i = 0; i < count && result >= 0; i++) {
+		if (find_donor(client, &addresses[i]) >= 0)
+			continue;
+
+		int index = donor_add(&client->volume, &addresses[i], clock_ns());
+
+		if (index < 0)
+			return fail_usage(error, E2BIG, "a volume can have %d donors at most",
+					  VOLUME_MAX_DONORS);
+		result = peer_start(client, (unsigned)index, error);
+	}
+	while (result >= 0 && (result = joining_state(client, swap, error)) == 0)
+		if (!client_await(client, deadline_ns))
+			result = fail(error, ETIMEDOUT, "the donors did not all answer within %s",
+				      text_duration(JOIN_NS).text);
+	return result < 0 ? result : 0;
+}
+
+int membership_join(struct client *client, const struct address *addresses, unsigned count,
+		    struct error *error)
+{
+	int result = greet(client, addresses, count, client->ledger.header->swap, error);
+
+	end_joining(client, result == 0);
+	return result;
+}
+
+/* Returns how many. A donor that is being dropped may have a name that resolves no more. */
+static int read_addresses(struct client *client, json_object *request, bool must_resolve,
+			  struct address **addresses, struct error *error)
+{
+	size_t count = json_count(request, "donors");
+	int result = 0;
+
+	*addresses = NULL;
+	if (count == 0 || count > VOLUME_MAX_DONORS)
+		return fail_usage(error, EINVAL, "name from 1 to %d donors", VOLUME_MAX_DONORS);
+	*addresses = calloc(count, sizeof(**addresses));
+	if (!*addresses)
+		return fail(error, ENOMEM, "no memory for the addresses");
+	for (size_t i = 0; i < count && result >= 0; i++) {
+		const char *text = json_item_text(request, "donors", i);
+		struct address *address = &(*addresses)[i];
+
+		result = address_parse(text, address, error);
+		if (result < 0 || find_donor(client, address) >= 0)
+			continue;
+		client_unlock(client);
+		result = address_resolve(text, address, error);
+		client_lock(client);
+		if (result < 0 && !must_resolve)
+			result = address_parse(text, address, error);
+	}
+	return result < 0 ? result : (int)count;
+}
+
+int command_add(struct client *client, json_object *request, json_object *result,
+		struct error *error)
+{
+	bool swap = client->ledger.header->swap || json_bool(request, "swap");
+	bool dry_run = json_bool(request, "dry_run");
+	struct address *addresses;
+	int count = read_addresses(client, request, true, &addresses, error);
+	int status = count < 0 ? count : greet(client, addresses, (unsigned)count, swap, error);
+
+	if (status == 0) {
+		const struct scenario scenario = { .with_joining = true };
+
+		json_put_u64(result, "move_bytes", forecast_change(client, &scenario).move_bytes);
+	}
+	/* Adding one that is leaving calls its removal off. */
+	for (int i = 0; i < count && status == 0 && !dry_run; i++) {
+		int index = find_donor(client, &addresses[i]);
+
+		if (index >= 0 && client->peers[index] &&
+		    client->peers[index]->stage < PEER_PARTING)
+			donor_set_role(&client->volume, (unsigned)index, DONOR_STAYING);
+	}
+	end_joining(client, status == 0 && !dry_run);
+	free(addresses);
+	return status;
+}
+
+static int choose_donors(struct client *client, json_object *request, struct scenario *scenario,
+			 struct error *error)
+{
+	struct address *addresses;
+	int result = read_addresses(client, request, false, &addresses, error);
+
+	for (int i = 0; i < result; i++) {
+		int index = find_donor(client, &addresses[i]);
+
+		if (index < 0)
+			result = fail_usage(
+				error, ENOENT,
+				"%s is not a donor of %s. \"ramspan status %s\" lists them",
+				addresses[i].text, client->ledger.header->name,
+				client->ledger.header->name);
+		else
+			scenario->without[index] = true;
+	}
+	free(addresses);
+	return result < 0 ? result : 0;
+}
+
+static void set_roles(struct client *client, const struct scenario *scenario, enum donor_role role)
+{
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
+		if (!scenario->without[i])
+			continue;
+		log_info("donor %s is %s", client->volume.donors[i].record->address.text,
+			 role == DONOR_LEAVING ? "leaving" : "abandoned");
+		donor_set_role(&client->volume, i, role);
+	}
+}
+
+struct loss {
+	uint64_t bytes;
+	/* A donor that is up may be the only one to get a write that is on its way. */
+	bool takes_sole_writes;
+};
+
+static struct loss loss_without(struct client *client, const struct scenario *scenario)
+{
+	bool without[DONOR_SLOTS] = { 0 }, any_up = false;
+	struct health health;
+
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
+		without[i] = scenario->without[i];
+		any_up |= without[i] && client->volume.donors[i].up &&
+			  client->volume.donors[i].held_slabs;
+	}
+	client_survey(client);
+	health_survey(&client->volume, without, &health);
+	return (struct loss){
+		.bytes = excess_u64(health.lost_bytes, client->health.lost_bytes),
+		.takes_sole_writes = any_up && health.unwritable,
+	};
+}
+
+int command_remove(struct client *client, json_object *request, json_object *result,
+		   struct error *error)
+{
+	const char *name = client->ledger.header->name;
+	struct scenario scenario = { 0 };
+	int status = choose_donors(client, request, &scenario, error);
+	uint64_t held_slabs = 0;
+
+	if (status < 0)
+		return status;
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++)
+		held_slabs += scenario.without[i] ? client->volume.donors[i].held_slabs : 0;
+
+	struct forecast forecast = forecast_change(client, &scenario);
+	bool fits = !held_slabs || !forecast.missing_bytes;
+
+	if (!fits) {
+		struct loss loss = loss_without(client, &scenario);
+		bool can_force = !loss.bytes && !loss.takes_sole_writes;
+
+		if (!can_force || !json_bool(request, "force"))
+			return fail(
+				error, ENOSPC,
+				"cannot remove from %s: %s of room is missing on the other donors. Add one first with \"ramspan add\"%s",
+				name, text_size(forecast.missing_bytes).text,
+				can_force ? ", or accept less redundancy with --force" : "");
+	}
+	json_put_u64(result, "move_bytes", forecast.move_bytes);
+	if (!json_bool(request, "dry_run"))
+		set_roles(client, &scenario, fits ? DONOR_LEAVING : DONOR_ABANDONED);
+	return 0;
+}
+
+int command_abandon(struct client *client, json_object *request, json_object *result,
+		    struct error *error)
+{
+	const char *name = client->ledger.header->name;
+	struct scenario scenario = { 0 };
+	int status = choose_donors(client, request, &scenario, error);
+
+	if (status < 0)
+		return status;
+
+	struct loss loss = loss_without(client, &scenario);
+
+	json_put_u64(result, "lost_bytes", loss.bytes);
+	if (json_bool(request, "dry_run"))
+		return 0;
+	if (loss.bytes && !json_bool(request, "force"))
+		return fail(
+			error, EBUSY,
+			"%s of %s is nowhere else, and would be lost for good. Bring the donor back, or give --force",
+			text_size(loss.bytes).text, name);
+	if (loss.takes_sole_writes && !json_bool(request, "force"))
+		return fail(
+			error, EBUSY,
+			"new writes to %s go nowhere else, and those on their way would be lost. Use \"ramspan remove\", or give --force",
+			name);
+	set_roles(client, &scenario, DONOR_ABANDONED);
+	return 0;
+}

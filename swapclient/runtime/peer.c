@@ -1,0 +1,285 @@
+/* Joins each session to the volume's view of its donor. */
+#include "common/log.h"
+#include "common/text.h"
+#include "swapclient/runtime/client_state.h"
+#include "swapclient/volume/donor.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct donor *donor_of(const struct peer *peer)
+{
+	return &peer->client->volume.donors[peer->index];
+}
+
+static const char *name_of(const struct peer *peer)
+{
+	return donor_of(peer)->record->address.text;
+}
+
+/* Two addresses of one donor would hold copies that fail together, and cut each other off. */
+static const struct donor_record *twin_of(const struct peer *peer, const uint8_t *store_id)
+{
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
+		const struct donor_record *other = peer->client->volume.donors[i].record;
+
+		if (i != peer->index && other->role != DONOR_NONE &&
+		    other->role != DONOR_ABANDONED &&
+		    memcmp(other->store_id, store_id, ID_BYTES) == 0)
+			return other;
+	}
+	return NULL;
+}
+
+/* The first endpoints never change, so a kill at any point leaves a usable list. */
+static void remember_endpoints(struct address *known, const struct address *told)
+{
+	for (uint32_t i = 0; i < told->count && known->count < ENDPOINTS_MAX; i++) {
+		bool is_new = true;
+
+		for (uint32_t j = 0; j < known->count; j++)
+			is_new &= !endpoint_equal(&known->endpoints[j], &told->endpoints[i]);
+		if (!is_new)
+			continue;
+		known->endpoints[known->count] = told->endpoints[i];
+		atomic_signal_fence(memory_order_release);
+		known->count++;
+	}
+}
+
+void peer_link(struct peer *peer, const struct queue *queue)
+{
+	if (peer->stage != PEER_LINKING && peer->stage != PEER_UP)
+		return;
+	peer->awaited_links++;
+	session_link(peer->session, queue->serial);
+}
+
+static void on_up(void *context, const struct wire_welcome *welcome, const struct wire_slab *slabs,
+		  size_t count)
+{
+	struct peer *peer = context;
+	struct client *client = peer->client;
+	const struct donor_record *twin = twin_of(peer, welcome->store_id);
+
+	peer->duplicate = twin != NULL;
+	if (twin) {
+		error_set(&peer->why, EEXIST, true, "%s is the same donor as %s. Name it once",
+			  name_of(peer), twin->address.text);
+		peer->failures++;
+		return;
+	}
+	if (donor_of(peer)->record->role == DONOR_ABANDONED)
+		return;
+
+	uint32_t lost =
+		donor_greeted(&client->volume, peer->index, welcome, slabs, count, clock_ns());
+
+	if (lost)
+		log_warning("donor %s has come back without %s of this volume", name_of(peer),
+			    text_size(lost * client->volume.slab_bytes).text);
+	remember_endpoints(&donor_of(peer)->record->address,
+			   &session_facts(peer->session)->address);
+	text_copy(peer->tenant, sizeof(peer->tenant), welcome->tenant);
+	peer->local = memcmp(welcome->boot_id, client->ledger.header->boot_id, ID_BYTES) == 0 ||
+		      strcmp(welcome->host, client->ledger.header->host) == 0;
+	peer->greetings++;
+	peer->stage = PEER_LINKING;
+	peer->awaited_links = 0;
+	for (unsigned i = 0; i < CLIENT_QUEUE_PLACES && !client->releasing; i++)
+		if (client_queue_at(client, i))
+			peer_link(peer, client_queue_at(client, i));
+}
+
+static void on_linked(void *context, uint64_t serial, struct link *link)
+{
+	struct peer *peer = context;
+	struct client *client = peer->client;
+	struct queue *owner = NULL;
+
+	for (unsigned i = 0; i < CLIENT_QUEUE_PLACES; i++)
+		if (client_queue_at(client, i) && client_queue_at(client, i)->serial == serial)
+			owner = client_queue_at(client, i);
+	link->epoch = donor_link_epoch(&client->volume, peer->index);
+	if (owner && peer->stage != PEER_PARTING)
+		lanes_offer(&owner->io.lanes, peer->index, link);
+	else
+		link->ops->destroy(link);
+	if (--peer->awaited_links || peer->stage != PEER_LINKING)
+		return;
+
+	const struct session_facts *facts = session_facts(peer->session);
+
+	peer->stage = PEER_UP;
+	donor_of(peer)->rtt_ns = facts->rtt_ns;
+	donor_up(&client->volume, peer->index);
+	donors_measure(&client->volume, clock_ns());
+	client->report_now = true;
+	log_info("donor %s is up, over %s%s%s", name_of(peer), facts->rdma ? "RDMA" : "TCP",
+		 facts->fallback[0] ? ": " : "", facts->fallback);
+}
+
+static void on_down(void *context, const struct error *why)
+{
+	struct peer *peer = context;
+
+	if (peer->stage == PEER_UP)
+		log_warning("donor %s is down: %s", name_of(peer), why->text);
+	donor_down(&peer->client->volume, peer->index, clock_ns());
+	peer->stage = peer->stage >= PEER_PARTING ? PEER_PARTED : PEER_AWAY;
+	peer->awaited_links = 0;
+	peer->failures++;
+	if (!peer->duplicate)
+		peer->why = *why;
+}
+
+static void on_standing(void *context, const struct wire_standing *standing)
+{
+	struct peer *peer = context;
+	struct donor *donor = donor_of(peer);
+
+	if (peer->stage != PEER_LINKING && peer->stage != PEER_UP)
+		return;
+	peer->client->report_now |= standing->notice != donor->standing.notice;
+	donor->rtt_ns = session_facts(peer->session)->rtt_ns;
+	donor_standing(&peer->client->volume, peer->index, standing, clock_ns());
+}
+
+static void on_leased(void *context, uint64_t label, const struct wire_slab *slab,
+		      const struct error *why)
+{
+	struct peer *peer = context;
+
+	if (!slab)
+		peer->why = *why;
+	if (peer->stage == PEER_UP)
+		donor_leased(&peer->client->volume, peer->index, label, slab);
+}
+
+static void on_left(void *context)
+{
+	((struct peer *)context)->stage = PEER_PARTED;
+}
+
+void peer_configure(const struct client *client, const struct address *address,
+		    struct session_config *config)
+{
+	const struct ledger_header *header = client->ledger.header;
+	const struct settings *settings = ledger_settings(header);
+	struct wire_hello *hello = &config->hello;
+
+	*config = (struct session_config){
+		.address = *address,
+		.source = header->source,
+		.key.local = !settings->key_file[0],
+		.hello = { .holder = WIRE_HOLDER_VOLUME, .generation = header->generation },
+		.transport = header->transport,
+		.traffic_class = header->traffic_class,
+		.depth = 2 * header->queue_depth,
+		.timeout_ns = settings->timeout_ns,
+	};
+	memcpy(config->key.secret, settings->key, KEY_BYTES);
+	text_copy(config->key.fingerprint, sizeof(config->key.fingerprint), settings->fingerprint);
+	memcpy(hello->holder_id, header->id, ID_BYTES);
+	memcpy(hello->machine_id, header->machine_id, ID_BYTES);
+	memcpy(hello->boot_id, header->boot_id, ID_BYTES);
+	text_copy(hello->name, sizeof(hello->name), header->name);
+	text_copy(hello->host, sizeof(hello->host), header->host);
+	text_copy(hello->site, sizeof(hello->site), settings->site);
+}
+
+int peer_start(struct client *client, unsigned index, struct error *error)
+{
+	static const struct session_events events = { .up = on_up,
+						      .down = on_down,
+						      .standing = on_standing,
+						      .leased = on_leased,
+						      .linked = on_linked,
+						      .left = on_left };
+	struct peer *peer = calloc(1, sizeof(*peer));
+	struct session_config config;
+
+	if (!peer)
+		return fail(error, ENOMEM, "no memory for a session");
+	peer->client = client;
+	peer->index = index;
+	error_set(&peer->why, EINPROGRESS, false, "connecting");
+	totals_restart(client, peer);
+	peer_configure(client, &donor_of(peer)->record->address, &config);
+
+	int result = session_create(&peer->session, client->loop, &config, &events, peer, error);
+
+	key_wipe(&config.key);
+	if (result < 0)
+		free(peer);
+	else
+		client->peers[index] = peer;
+	return result;
+}
+
+void peer_stop(struct client *client, unsigned index)
+{
+	struct peer *peer = client->peers[index];
+
+	if (!peer)
+		return;
+	donor_down(&client->volume, index, clock_ns());
+	for (unsigned i = 0; i < CLIENT_QUEUE_PLACES; i++)
+		if (client_queue_at(client, i))
+			lanes_offer(&client_queue_at(client, i)->io.lanes, index, NULL);
+	session_destroy(peer->session);
+	free(peer);
+	client->peers[index] = NULL;
+}
+
+/* Goodbye frees every slab, so it is said only to a donor that has shown who it is. */
+static void part(struct peer *peer, uint64_t now_ns)
+{
+	if (peer->stage == PEER_LINKING || peer->stage == PEER_UP) {
+		donor_down(&peer->client->volume, peer->index, now_ns);
+		session_leave(peer->session);
+		peer->stage = PEER_PARTING;
+	} else if (peer->stage == PEER_AWAY && !(peer->client->releasing && !peer->failures)) {
+		peer->stage = PEER_PARTED;
+	}
+}
+
+static void tend(struct peer *peer, uint64_t now_ns)
+{
+	struct donor *donor = donor_of(peer);
+	enum donor_role role = donor->record->role;
+
+	if (peer->client->releasing || role == DONOR_ABANDONED ||
+	    (role == DONOR_LEAVING && !donor->members))
+		part(peer, now_ns);
+	else if (donor_is_suspected(donor))
+		session_reset(peer->session, donor->suspicion == ETIMEDOUT ?
+						     "it did not answer a transfer in time" :
+						     "a data connection broke");
+	else if (peer->stage == PEER_UP && session_facts(peer->session)->can_upgrade)
+		session_reset(peer->session, "reconnecting, since RDMA works now");
+}
+
+uint64_t peers_tick(struct client *client, uint64_t now_ns)
+{
+	struct volume *volume = &client->volume;
+	uint64_t due_ns = NEVER;
+
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
+		struct peer *peer = client->peers[i];
+		const struct donor *donor = &volume->donors[i];
+
+		if (peer)
+			tend(peer, now_ns);
+		if (peer && peer->stage != PEER_PARTED)
+			due_ns = min_u64(due_ns, session_tick(peer->session, now_ns));
+		if (peer && peer->stage == PEER_PARTED)
+			peer_stop(client, i);
+		if (!client->peers[i] && !donor->members && donor->record->role >= DONOR_LEAVING) {
+			log_info("donor %s has left the volume", donor->record->address.text);
+			donor_set_role(volume, i, DONOR_NONE);
+		}
+	}
+	return due_ns;
+}

@@ -1,0 +1,189 @@
+#include "swapclient/runtime/arena.h"
+#include "swapclient/runtime/queue_state.h"
+#include "swapclient/transport/region.h"
+#include "swapclient/volume/mover.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The spares, then the read-ahead cache, then for a transient volume the intent pages. */
+static int take_memory(struct queue *queue, enum queue_use use, struct io_config *config,
+		       struct error *error)
+{
+	const struct ledger_header *header = queue->io.volume->header;
+	size_t spare_pages = use == QUEUE_MOVER ? MOVER_SPARE_PAGES : header->intent_pages / 2;
+	size_t ahead_pages = use == QUEUE_MOVER ? 0 : AHEAD_PAGES;
+	size_t intent_pages = use == QUEUE_TRANSIENT ? header->intent_pages : 0;
+
+	/* Pieces always travel in spares, and a write's are more than its pages. */
+	if (use != QUEUE_MOVER && header->parity_pieces)
+		spare_pages = header->intent_pages;
+	spare_pages = max_u64(spare_pages, 256);
+	queue->memory_bytes = (spare_pages + ahead_pages + intent_pages) * PAGE_BYTES;
+
+	int result = arena_take(&queue->memory, queue->memory_bytes, error);
+
+	if (result < 0) {
+		queue->memory = NULL;
+		return result;
+	}
+	result = region_create(&queue->region, queue->memory, queue->memory_bytes, REGION_ANY,
+			       error);
+
+	uint8_t *ahead = (uint8_t *)queue->memory + spare_pages * PAGE_BYTES;
+
+	config->spares = (struct buffers){ .base = queue->memory,
+					   .region = queue->region,
+					   .pages = (uint32_t)spare_pages };
+	config->ahead_memory = ahead_pages ? ahead : NULL;
+	config->intent_pages = (struct buffers){ .base = ahead + ahead_pages * PAGE_BYTES,
+						 .region = queue->region,
+						 .pages = (uint32_t)intent_pages };
+	return result;
+}
+
+static int find_intents(struct queue *queue, enum queue_use use, unsigned index,
+			struct io_config *config, struct error *error)
+{
+	struct ledger_header *header = queue->io.volume->header;
+
+	if (use != QUEUE_RECORDED) {
+		queue->own_intents = calloc(config->intent_pages.pages + 1, sizeof(struct intent));
+		config->intents = queue->own_intents;
+		return config->intents ? 0 : fail(error, ENOMEM, "no memory for a queue");
+	}
+	config->intents = (struct intent *)((char *)header + ledger_queue_offset(header, index));
+	config->intent_pages.base = (uint8_t *)(config->intents + header->intent_pages);
+	config->intent_pages.pages = header->intent_pages;
+
+	int result = region_create(&queue->intent_region, config->intent_pages.base,
+				   header->intent_pages * PAGE_BYTES, REGION_SOURCE, error);
+
+	config->intent_pages.region = queue->intent_region;
+	return result;
+}
+
+int queue_create(struct queue **created, struct volume *volume, enum queue_use use, unsigned index,
+		 struct error *error)
+{
+	struct queue *queue = aligned_alloc(_Alignof(struct queue), sizeof(*queue));
+	struct io_config config = {
+		.depth = use == QUEUE_MOVER ? MOVER_PASSES / 2 : volume->header->queue_depth,
+		.transient = use != QUEUE_RECORDED,
+	};
+
+	if (!queue)
+		return fail(error, ENOMEM, "no memory for a queue");
+	memset(queue, 0, sizeof(*queue));
+	queue->io.volume = volume;
+
+	int result = ring_create(&queue->ring, 4 * config.depth + 64, error);
+
+	config.ring = queue->ring;
+	if (result >= 0)
+		result = take_memory(queue, use, &config, error);
+	if (result >= 0)
+		result = find_intents(queue, use, index, &config, error);
+	if (result >= 0)
+		result = io_init(&queue->io, volume, &config, clock_ns(), error);
+	if (result < 0) {
+		queue_destroy(queue);
+		return result;
+	}
+	*created = queue;
+	return 0;
+}
+
+void queue_drain(struct queue *queue)
+{
+	io_cancel(&queue->io);
+	do
+		queue_turn(queue, clock_ns() + MILLISECOND);
+	while (queue->io.open_requests || lanes_owe(&queue->io.lanes));
+}
+
+void queue_destroy(struct queue *queue)
+{
+	io_free(&queue->io);
+	if (queue->ring)
+		ring_destroy(queue->ring);
+	if (queue->intent_region)
+		region_destroy(queue->intent_region);
+	if (queue->region)
+		region_destroy(queue->region);
+	if (queue->memory)
+		arena_give(queue->memory, queue->memory_bytes);
+	free(queue->own_intents);
+	free(queue);
+}
+
+void queue_submit(struct queue *queue, struct request *request)
+{
+	io_submit(&queue->io, request);
+}
+
+bool queue_work(struct queue *queue)
+{
+	lanes_poll(&queue->io.lanes);
+	return io_run(&queue->io, clock_ns());
+}
+
+/* Returns when to wake at the latest. */
+static uint64_t arm(struct queue *queue)
+{
+	if (io_due_ns(&queue->io) == 0)
+		return 0;
+	lanes_arm(&queue->io.lanes);
+	lanes_poll(&queue->io.lanes);
+	return io_due_ns(&queue->io);
+}
+
+void queue_sleep(struct queue *queue, uint64_t deadline_ns)
+{
+	ring_run(queue->ring, deadline_ns ? min_u64(deadline_ns, arm(queue)) : 0);
+}
+
+void queue_turn(struct queue *queue, uint64_t deadline_ns)
+{
+	struct io *io = &queue->io;
+	bool worked = queue_work(queue);
+
+	/* Whatever ends the turn is acted on within it, so its results go out with the next batch.
+	 */
+	while (!ring_run(queue->ring, 0)) {
+		if (worked)
+			queue->worked_ns = io->now_ns;
+		if (worked || io->now_ns >= deadline_ns)
+			return;
+		if (io->now_ns - queue->worked_ns >= peek(io->volume->poll_ns)) {
+			queue_sleep(queue, deadline_ns);
+			break;
+		}
+		worked = queue_work(queue);
+	}
+	if (queue_work(queue) || worked)
+		queue->worked_ns = io->now_ns;
+}
+
+uint64_t queue_prepare_sleep(struct queue *queue)
+{
+	uint64_t due_ns = arm(queue);
+
+	return ring_run(queue->ring, 0) || !ring_is_idle(queue->ring) ? 0 : due_ns;
+}
+
+void queue_wake(struct queue *queue)
+{
+	ring_wake(queue->ring);
+}
+
+void queue_cancel(struct queue *queue)
+{
+	io_cancel(&queue->io);
+}
+
+struct ring *queue_ring(struct queue *queue)
+{
+	return queue->ring;
+}

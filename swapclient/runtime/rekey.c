@@ -1,0 +1,163 @@
+/* Changing a live volume's key. Each donor is first asked, on the side, whether it takes it. */
+#include "common/identity.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "swapclient/runtime/client_state.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define RECONNECT_NS (30 * SECOND)
+
+struct trial {
+	bool ended;
+	struct error why; /* code 0 if it was let in */
+	char tenant[NAME_BYTES];
+};
+
+static void trial_up(void *context, const struct wire_welcome *welcome,
+		     const struct wire_slab *slabs, size_t count)
+{
+	struct trial *trial = context;
+
+	(void)slabs;
+	(void)count;
+	text_copy(trial->tenant, sizeof(trial->tenant), welcome->tenant);
+	trial->ended = true;
+}
+
+static void trial_down(void *context, const struct error *why)
+{
+	struct trial *trial = context;
+
+	trial->why = *why;
+	trial->ended = true;
+}
+
+static void trial_standing(void *context, const struct wire_standing *standing)
+{
+	(void)context;
+	(void)standing;
+}
+
+/* Without the client's lock, on a loop of its own. */
+static int try_session(const struct session_config *config, struct trial *trial,
+		       struct error *error)
+{
+	static const struct session_events events = { .up = trial_up,
+						      .down = trial_down,
+						      .standing = trial_standing };
+	struct session *session = NULL;
+	struct loop *loop = NULL;
+	int result = loop_create(&loop, error);
+
+	if (result < 0)
+		return result;
+	result = session_create(&session, loop, config, &events, trial, error);
+	if (result >= 0) {
+		for (uint64_t due_ns = 0; !trial->ended; due_ns = session_tick(session, clock_ns()))
+			loop_run(loop, due_ns);
+		session_destroy(session);
+	}
+	loop_destroy(loop);
+	return result;
+}
+
+static int try_key(struct client *client, unsigned index, const struct key *key,
+		   struct error *error)
+{
+	struct session_config config;
+	struct trial trial = { 0 };
+	char tenant[NAME_BYTES];
+
+	text_copy(tenant, sizeof(tenant), client->peers[index]->tenant);
+	peer_configure(client, &client->volume.donors[index].record->address, &config);
+	config.key = *key;
+	config.hello.holder = WIRE_HOLDER_PROBE;
+	random_fill(config.hello.holder_id, ID_BYTES);
+	client_unlock(client);
+
+	int result = try_session(&config, &trial, error);
+
+	client_lock(client);
+	key_wipe(&config.key);
+	if (result < 0)
+		return result;
+	if (trial.why.code)
+		return fail(
+			error, trial.why.code,
+			"donor %s does not take the key %s: %s. Nothing has changed; give it the key and run \"ramspan donor reload\" first",
+			config.address.text, key->fingerprint, trial.why.text);
+	if (strcmp(trial.tenant, tenant) != 0)
+		return fail(
+			error, EACCES,
+			"on donor %s the key %s is tenant %s's, and the slabs are tenant %s's. Nothing has changed",
+			config.address.text, key->fingerprint, trial.tenant, tenant);
+	return 0;
+}
+
+static bool is_up(const struct client *client, unsigned index)
+{
+	return client->peers[index] && client->peers[index]->stage == PEER_UP;
+}
+
+static void take_key(struct client *client, const struct key *key, const char *path)
+{
+	struct settings settings = *ledger_settings(client->ledger.header);
+
+	settings_set_key(&settings, key, path);
+	volume_set(&client->volume, &settings);
+	explicit_bzero(settings.key, sizeof(settings.key));
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++)
+		if (client->peers[i])
+			session_set_key(client->peers[i]->session, key);
+	/* One at a time, so that the other copies serve meanwhile. */
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
+		if (!is_up(client, i) ||
+		    !strcmp(session_facts(client->peers[i]->session)->fingerprint,
+			    key->fingerprint))
+			continue;
+
+		uint64_t greetings = client->peers[i]->greetings;
+		uint64_t deadline_ns = clock_ns() + RECONNECT_NS;
+
+		session_reset(client->peers[i]->session, "reconnecting with a new key");
+		while (client_await(client, deadline_ns) && client->peers[i] &&
+		       !(is_up(client, i) && client->peers[i]->greetings != greetings))
+			;
+	}
+}
+
+int command_rekey(struct client *client, json_object *request, json_object *result,
+		  struct error *error)
+{
+	const struct settings *settings = ledger_settings(client->ledger.header);
+	char path[PATH_MAX];
+	struct key key;
+
+	text_copy(path, sizeof(path),
+		  json_object_object_get_ex(request, "key_file", NULL) ?
+			  json_text(request, "key_file") :
+			  settings->key_file);
+	client_unlock(client);
+
+	int status = key_load(path, &key, error);
+
+	client_lock(client);
+	if (status < 0)
+		return status;
+
+	bool is_new = strcmp(key.fingerprint, settings->fingerprint) != 0;
+
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS && status >= 0 && is_new; i++)
+		if (is_up(client, i))
+			status = try_key(client, i, &key, error);
+	if (status >= 0) {
+		take_key(client, &key, path);
+		json_put_text(result, "fingerprint", key.fingerprint);
+	}
+	if (status >= 0 && is_new)
+		log_info("the key is now %s", key.fingerprint);
+	key_wipe(&key);
+	return status < 0 ? status : 0;
+}

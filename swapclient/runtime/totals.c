@@ -1,0 +1,85 @@
+/* Adds up what the queues have counted, those that are closed included. */
+#include "swapclient/runtime/client_state.h"
+
+#include <string.h>
+
+static void add_traffic(struct traffic_sum *sum, const struct traffic *traffic)
+{
+	sum->bytes += peek(traffic->bytes);
+	sum->sum_ns += peek(traffic->sum_ns);
+	for (unsigned i = 0; i < LATENCY_BUCKETS; i++)
+		sum->buckets[i] += peek(traffic->buckets[i]);
+}
+
+static void add_counters(struct io_counters *sum, const struct io_counters *counters)
+{
+	count_up(&sum->reads, peek(counters->reads));
+	count_up(&sum->writes, peek(counters->writes));
+	count_up(&sum->read_bytes, peek(counters->read_bytes));
+	count_up(&sum->written_bytes, peek(counters->written_bytes));
+	count_up(&sum->failed_reads, peek(counters->failed_reads));
+	count_up(&sum->failed_writes, peek(counters->failed_writes));
+	count_up(&sum->bad_copies, peek(counters->bad_copies));
+	count_up(&sum->slow_reads, peek(counters->slow_reads));
+	count_up(&sum->read_ahead_hits, peek(counters->read_ahead_hits));
+	count_up(&sum->waiting, peek(counters->waiting));
+}
+
+static void add_lanes(const struct client *client, unsigned donor, struct traffic_sum *reads,
+		      struct traffic_sum *writes)
+{
+	for (unsigned i = 0; i < CLIENT_QUEUE_PLACES; i++) {
+		const struct queue *queue = client_queue_at(client, i);
+
+		if (queue) {
+			add_traffic(reads, &queue->io.lanes.lane[donor].reads);
+			add_traffic(writes, &queue->io.lanes.lane[donor].writes);
+		}
+	}
+}
+
+void totals_of_donor(const struct client *client, unsigned donor, struct traffic_sum *reads,
+		     struct traffic_sum *writes)
+{
+	*reads = client->peers[donor]->past_reads;
+	*writes = client->peers[donor]->past_writes;
+	add_lanes(client, donor, reads, writes);
+}
+
+void totals_of_counters(const struct client *client, struct io_counters *counters)
+{
+	memset(counters, 0, sizeof(*counters));
+	add_counters(counters, &client->past_counters);
+	for (unsigned i = 0; i < CLIENT_QUEUE_PLACES; i++)
+		if (client_queue_at(client, i))
+			add_counters(counters, &client_queue_at(client, i)->io.counters);
+}
+
+void totals_retire(struct client *client, const struct queue *queue)
+{
+	add_counters(&client->past_counters, &queue->io.counters);
+	poke(client->past_counters.waiting, 0);
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
+		if (client->peers[i]) {
+			add_traffic(&client->peers[i]->past_reads, &queue->io.lanes.lane[i].reads);
+			add_traffic(&client->peers[i]->past_writes,
+				    &queue->io.lanes.lane[i].writes);
+		}
+	}
+}
+
+static void negate(struct traffic_sum *sum)
+{
+	sum->bytes = -sum->bytes;
+	sum->sum_ns = -sum->sum_ns;
+	for (unsigned i = 0; i < LATENCY_BUCKETS; i++)
+		sum->buckets[i] = -sum->buckets[i];
+}
+
+/* The lanes still hold the counts of whichever donor had this place before. */
+void totals_restart(struct client *client, struct peer *peer)
+{
+	add_lanes(client, peer->index, &peer->past_reads, &peer->past_writes);
+	negate(&peer->past_reads);
+	negate(&peer->past_writes);
+}
