@@ -1,0 +1,21 @@
+#include "swapclient/front/front_buffers.h"
+
+#include "swapclient/runtime/arena.h"
+
+int front_buffers_take(struct front_buffers *buffers, size_t bytes, struct error *error)
+{
+	void *memory;
+
+	if (arena_take(&memory, bytes, error) < 0)
+		return error_result(error);
+	*buffers = (struct front_buffers){ .memory = memory, .bytes = bytes };
+	return region_create(&buffers->region, memory, bytes, REGION_ANY, error);
+}
+
+void front_buffers_give(struct front_buffers *buffers)
+{
+	if (buffers->region)
+		region_destroy(buffers->region);
+	arena_give(buffers->memory, buffers->bytes);
+	*buffers = (struct front_buffers){ 0 };
+}

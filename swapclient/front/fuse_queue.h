@@ -1,0 +1,30 @@
+/*
+ * The page path of a volume's file: each worker reads requests from /dev/fuse into its own buffers
+ * and runs them through libfuse. The first worker takes all that it can keep up with, and wakes the
+ * next only for a backlog: waking several for one request would cost more than the request.
+ */
+#pragma once
+
+#define FUSE_USE_VERSION 312
+
+#include "swapclient/front/front.h"
+
+#include <fuse_lowlevel.h>
+
+struct fuse_queues;
+
+int fuse_queues_create(struct fuse_queues **created, struct front_host *host, struct error *error);
+void fuse_queues_serve(struct fuse_queues *queues, struct fuse_session *session);
+
+/* Takes no more requests, and gives those in flight a moment to end. */
+void fuse_queues_drain(struct fuse_queues *queues);
+
+/* After the workers have stopped. */
+void fuse_queues_destroy(struct fuse_queues *queues);
+
+/*
+ * From a libfuse callback: runs the request that it was called for, and replies when that ends.
+ * `data` is a write's, as libfuse gave it.
+ */
+void fuse_queue_submit(fuse_req_t call, enum request_kind kind, uint64_t offset, uint64_t bytes,
+		       const void *data);

@@ -1,0 +1,47 @@
+/*
+ * The life of one ublk device over a range of a volume: made, recovered after a crash, removed.
+ * One thread at a time calls these.
+ */
+#pragma once
+
+#include "swapclient/front/block_node.h"
+#include "swapclient/front/ublk_queue.h"
+
+/* Part of the ledger's format. */
+struct ublk_record {
+	uint64_t offset, bytes;
+	uint32_t id; /* noted before the device is made, so it may be free or another's */
+	uint32_t unused;
+};
+
+struct ublk_device {
+	/* The caller sets these, and zeroes the rest. */
+	const struct ublk_control *control;
+	struct workers *workers;
+	struct ublk_record *record;
+	struct block_link link;
+	uint64_t mark; /* kept by the kernel, to tell this device from any other */
+	uint16_t depth;
+	uint32_t request_bytes;
+
+	bool exists, starting;
+	atomic_bool started;
+	struct ublk_queues *queues;
+	pthread_t starter;
+	int start_result;
+	struct error start_error;
+};
+
+/* Takes over the recorded device from a dead server. Returns 1 if it did, 0 if there is none. */
+int ublk_device_recover(struct ublk_device *device, struct error *error);
+
+/*
+ * Makes a new one. The kernel reads from it first: if that takes longer than `patience_ns`, this
+ * returns and the device appears later. After a failure, remove it.
+ */
+int ublk_device_create(struct ublk_device *device, uint64_t patience_ns, struct error *error);
+
+int ublk_device_check_unused(struct ublk_device *device, struct error *error);
+
+/* Waits for requests in flight, so cancel those that may never end. */
+void ublk_device_remove(struct ublk_device *device);

@@ -1,0 +1,99 @@
+#include "swapclient/front/workers.h"
+
+#include "common/clock.h"
+#include "common/thread.h"
+
+#include <stdio.h>
+
+static void *work(void *argument)
+{
+	struct worker *worker = argument;
+
+	while (!worker->stopping) {
+		worker_errand *errand = atomic_load_explicit(&worker->errand, memory_order_acquire);
+
+		if (errand) {
+			errand(worker, worker->errand_argument);
+			atomic_store(&worker->errand, NULL);
+			sem_post(&worker->errand_done);
+			continue;
+		}
+
+		bool more = worker->feed && worker->feed(worker->feed_context);
+
+		queue_turn(worker->queue, more ? 0 : NEVER);
+	}
+	return NULL;
+}
+
+static int start_one(struct worker *worker, struct client *client, struct error *error)
+{
+	char name[24];
+	int result = client_open_queue(client, &worker->queue, error);
+
+	if (result < 0)
+		return result;
+	sem_init(&worker->errand_done, 0, 0);
+	snprintf(name, sizeof(name), "queue-%u", worker->index);
+	result = thread_start(&worker->thread, name, work, worker, error);
+	if (result < 0)
+		client_close_queue(client, worker->queue);
+	return result;
+}
+
+int workers_start(struct workers *workers, struct client *client, struct error *error)
+{
+	struct client_shape shape;
+
+	client_shape(client, &shape);
+	*workers = (struct workers){ .client = client };
+	for (; workers->count < shape.queues; workers->count++) {
+		struct worker *worker = &workers->each[workers->count];
+
+		worker->index = workers->count;
+		if (start_one(worker, client, error) < 0)
+			return error_result(error);
+	}
+	return 0;
+}
+
+void workers_run(struct workers *workers, worker_errand *errand, void *argument)
+{
+	for (unsigned i = 0; i < workers->count; i++) {
+		workers->each[i].errand_argument = argument;
+		atomic_store(&workers->each[i].errand, errand);
+		queue_wake(workers->each[i].queue);
+	}
+	for (unsigned i = 0; i < workers->count; i++)
+		while (sem_wait(&workers->each[i].errand_done) < 0)
+			continue;
+}
+
+static void cancel(struct worker *worker, void *unused)
+{
+	(void)unused;
+	queue_cancel(worker->queue);
+}
+
+void workers_cancel(struct workers *workers)
+{
+	workers_run(workers, cancel, NULL);
+}
+
+static void stop(struct worker *worker, void *unused)
+{
+	(void)unused;
+	worker->stopping = true;
+}
+
+void workers_stop(struct workers *workers)
+{
+	workers_run(workers, stop, NULL);
+	for (unsigned i = 0; i < workers->count; i++)
+		pthread_join(workers->each[i].thread, NULL);
+	for (unsigned i = 0; i < workers->count; i++) {
+		client_close_queue(workers->client, workers->each[i].queue);
+		sem_destroy(&workers->each[i].errand_done);
+	}
+	workers->count = 0;
+}

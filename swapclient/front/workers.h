@@ -1,0 +1,45 @@
+/* The threads that own a daemon's queues, one each. One thread at a time may call these. */
+#pragma once
+
+#include "swapclient/runtime/client.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+
+struct worker;
+
+typedef void worker_errand(struct worker *worker, void *argument);
+
+struct worker {
+	struct queue *queue;
+	unsigned index;
+
+	/* Runs before each turn, and says whether it has more to do. Set it in an errand. */
+	bool (*feed)(void *context);
+	void *feed_context;
+
+	pthread_t thread;
+	bool stopping;
+	_Atomic(worker_errand *) errand;
+	void *errand_argument;
+	sem_t errand_done;
+};
+
+struct workers {
+	struct client *client;
+	unsigned count;
+	struct worker each[VOLUME_MAX_QUEUES];
+};
+
+/* Opens all the client's queues. Call workers_stop also after a failure. */
+int workers_start(struct workers *workers, struct client *client, struct error *error);
+
+/* Runs `errand` on each worker's thread, between two turns, and waits for them all. */
+void workers_run(struct workers *workers, worker_errand *errand, void *argument);
+
+/* From now on, requests that would wait for a donor fail. */
+void workers_cancel(struct workers *workers);
+
+/* Ends the threads and closes the queues. */
+void workers_stop(struct workers *workers);
