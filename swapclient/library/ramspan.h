@@ -1,0 +1,170 @@
+/*
+ * libramspan: other hosts' RAM, straight from your own buffers.
+ *
+ *	cc program.c $(pkg-config --cflags --libs ramspan)
+ *
+ * A volume is one range of bytes that reads as zeros until it is written. It has the redundancy,
+ * checks and repair of any ramspan volume, belongs to the process that opened it, and ends with it.
+ *
+ * A function that returns an int gives 0 or more on success and -errno on failure. Where it takes a
+ * `struct ramspan_error *`, which may be NULL, a failure also leaves a sentence there.
+ *
+ * The library never exits, prints or handles a signal, and its own threads block all signals.
+ * The child of a fork must not use or close what its parent opened.
+ */
+#ifndef RAMSPAN_H
+#define RAMSPAN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+#define RAMSPAN_PAGE_BYTES 4096
+#define RAMSPAN_FOREVER INT64_C(-1)
+
+struct ramspan_error {
+	int code; /* a positive errno */
+	char text[512];
+};
+
+/* An option of `ramspan attach`, as in its configuration file: { "size", "8G" }. */
+struct ramspan_option {
+	const char *key, *value;
+};
+
+/* Of the library that is running, such as "0.1.0". */
+const char *ramspan_version(void);
+
+/*
+ * Volumes. Any thread may call these.
+ */
+
+struct ramspan_volume;
+
+/*
+ * Makes a volume, and returns once its donors have reserved it. `size` and `donor` are required.
+ * `ramspan status` lists it under `name`; -EBUSY if that is in use.
+ */
+int ramspan_open(struct ramspan_volume **volume, const char *name,
+		 const struct ramspan_option *options, size_t option_count,
+		 struct ramspan_error *error);
+
+/* Drops the data and gives the RAM back. It closes the queues too; no thread may be using one. */
+void ramspan_close(struct ramspan_volume *volume);
+
+/* In bytes. `ramspan grow` can raise it. */
+uint64_t ramspan_size(struct ramspan_volume *volume);
+
+/*
+ * Runs a command of the admin protocol, such as {"command": "status"}. `result`, unless it is NULL,
+ * gets a JSON object to pass to free().
+ */
+int ramspan_command(struct ramspan_volume *volume, const char *request, char **result,
+		    struct ramspan_error *error);
+
+/*
+ * Blocking calls, for any offset, length and buffer. They return 0 or a completion's status; there
+ * are no short reads or writes. Each thread that uses them gets a queue of its own until it ends.
+ */
+
+int ramspan_read(struct ramspan_volume *volume, void *buffer, uint64_t bytes, uint64_t offset);
+int ramspan_write(struct ramspan_volume *volume, const void *buffer, uint64_t bytes,
+		  uint64_t offset);
+int ramspan_zero(struct ramspan_volume *volume, uint64_t bytes, uint64_t offset);
+
+/*
+ * Registered memory. With it, whole pages of a volume with `encrypt = no` travel between your
+ * buffer and the donor with no copy. It serves every volume and queue. Any thread may call these;
+ * they are slow, and RDMA pins the memory, which counts against the locked-memory limit.
+ */
+
+struct ramspan_region;
+
+int ramspan_register(struct ramspan_region **region, void *memory, size_t bytes,
+		     struct ramspan_error *error);
+
+/* No request may be using it. */
+void ramspan_unregister(struct ramspan_region *region);
+
+/*
+ * Queues. One thread uses a queue, and does all of its work inside ramspan_poll: a request moves
+ * only then, and holds up other queues' requests for the same pages, so poll until it is complete.
+ * Requests in flight together are not ordered.
+ */
+
+struct ramspan_queue;
+
+enum ramspan_operation {
+	RAMSPAN_READ = 1,
+	RAMSPAN_WRITE = 2,
+	RAMSPAN_ZERO = 3, /* takes no buffer; whole pages cost no traffic */
+};
+
+struct ramspan_request {
+	enum ramspan_operation operation;
+	uint64_t offset, bytes;
+	void *buffer;			     /* leave it alone until the completion */
+	const struct ramspan_region *region; /* the one that holds `buffer`, or NULL */
+	void *tag;			     /* yours */
+};
+
+/* Nothing touches the request's buffer any more, whatever the status. */
+struct ramspan_completion {
+	void *tag;
+	/*
+	 * 0, or:
+	 * -EINVAL	the range is not inside the volume;
+	 * -EIO		a page to read is gone, or no donor took a write in time;
+	 * -ECANCELED	after ramspan_queue_cancel.
+	 * A read waits for as long as its donors are merely unreachable. After a failed write, each
+	 * of its pages is old, new or unreadable.
+	 */
+	int status;
+};
+
+/* -EMFILE past 64 queues on one volume, those of blocking calls included. */
+int ramspan_queue_open(struct ramspan_queue **queue, struct ramspan_volume *volume,
+		       struct ramspan_error *error);
+
+/* Requests in flight are dropped, and their buffers are yours again. */
+void ramspan_queue_close(struct ramspan_queue *queue);
+
+/* How many requests it takes before one must be polled: the option `queue-depth`. */
+unsigned ramspan_queue_depth(const struct ramspan_queue *queue);
+
+/*
+ * Copies `request`; the next poll sends all that were submitted as one batch. -EAGAIN if the queue
+ * is full, -EINVAL for an unknown operation or a buffer that is missing or outside its region.
+ */
+int ramspan_submit(struct ramspan_queue *queue, const struct ramspan_request *request);
+
+/*
+ * Moves requests along and returns the number of completions stored, at most `room`. It waits up to
+ * `timeout_ns` for the first: 0 not at all, RAMSPAN_FOREVER without limit. With no request in
+ * flight it returns 0 at once.
+ */
+int ramspan_poll(struct ramspan_queue *queue, struct ramspan_completion *completions, unsigned room,
+		 int64_t timeout_ns);
+
+/*
+ * For an event loop. Before each wait call ramspan_queue_prepare_wait, wait until the descriptor is
+ * readable or the nanoseconds that it returned have passed (0, or up to RAMSPAN_FOREVER), and poll.
+ */
+int ramspan_queue_fd(const struct ramspan_queue *queue);
+int64_t ramspan_queue_prepare_wait(struct ramspan_queue *queue);
+
+/* From now on, its requests end with -ECANCELED where they would wait for a donor. */
+void ramspan_queue_cancel(struct ramspan_queue *queue);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
