@@ -1,0 +1,20 @@
+# shellcheck shell=bash
+# A volume's processes, on loopback and in the lab alike. Source it after loopback.sh or lab.sh.
+
+# is_revived VOLUME OLD_PID: another client serves it, and has a standby in its turn.
+is_revived() {
+	volume_is "$1" ".pid != $2 and .standby_pid > 0" 2>/dev/null
+}
+
+# processes_of VOLUME: the keeper, the standby and the client, a line each.
+processes_of() {
+	volume_status "$1" '.keeper_pid, .standby_pid, .pid'
+}
+
+# lends_nothing DONOR...
+lends_nothing() {
+	local name
+	for name; do
+		donor_is "$name" '.lent_bytes == 0' || return 1
+	done
+}

@@ -1,0 +1,232 @@
+/*
+ * Uses libramspan as a program does.
+ *
+ *   libcheck CASE KEY=VALUE...
+ *
+ * It opens the volume "lib" with those options, and exits with 0 if the case held.
+ */
+#include "common/base.h"
+#include "common/clock.h"
+
+#include <err.h>
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <ramspan.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define EXPECT(condition) expect(condition, #condition, __LINE__)
+
+enum { THREADS = 4, ROUNDS = 20, SHARE_BYTES = 300001, PAGES = 256 };
+
+static struct ramspan_volume *volume;
+static struct ramspan_queue *queue;
+static struct ramspan_region *region;
+static _Alignas(RAMSPAN_PAGE_BYTES) char pages[PAGES][RAMSPAN_PAGE_BYTES];
+
+static void expect(bool holds, const char *condition, int line)
+{
+	if (!holds)
+		errx(1, "line %d: not true: %s", line, condition);
+}
+
+static bool is_all(const char *bytes, size_t count, char value)
+{
+	return bytes[0] == value && memcmp(bytes, bytes + 1, count - 1) == 0;
+}
+
+/* Neighbours' shares meet inside a page. */
+static void *use_share(void *argument)
+{
+	uint64_t offset = *(uint64_t *)argument;
+	char *bytes = malloc(SHARE_BYTES), value = (char)(1 + offset % 100);
+
+	if (!bytes)
+		err(1, "malloc");
+	memset(bytes, value, SHARE_BYTES);
+	EXPECT(ramspan_write(volume, bytes, SHARE_BYTES, offset) == 0);
+	EXPECT(ramspan_zero(volume, 9000, offset + 7) == 0);
+	memset(bytes, -1, SHARE_BYTES);
+	EXPECT(ramspan_read(volume, bytes, SHARE_BYTES, offset) == 0);
+	EXPECT(is_all(bytes, 7, value) && is_all(bytes + 7, 9000, 0));
+	EXPECT(is_all(bytes + 9007, SHARE_BYTES - 9007, value));
+	free(bytes);
+	return NULL;
+}
+
+/* More threads come and go than a volume has queues. */
+static void blocking(void)
+{
+	pthread_t threads[THREADS];
+	uint64_t offsets[THREADS];
+
+	for (unsigned round = 0; round < ROUNDS; round++) {
+		for (unsigned i = 0; i < THREADS; i++) {
+			offsets[i] = round + (uint64_t)i * SHARE_BYTES;
+			EXPECT(pthread_create(&threads[i], NULL, use_share, &offsets[i]) == 0);
+		}
+		for (unsigned i = 0; i < THREADS; i++)
+			pthread_join(threads[i], NULL);
+	}
+}
+
+static int submit_page(enum ramspan_operation operation, size_t page)
+{
+	struct ramspan_request request = { operation, page * PAGE_BYTES, PAGE_BYTES, pages[page],
+					   region,    pages[page] };
+
+	return ramspan_submit(queue, &request);
+}
+
+static int wait_in_poll(struct ramspan_completion *done)
+{
+	return ramspan_poll(queue, done, 1, RAMSPAN_FOREVER);
+}
+
+static int wait_on_descriptor(struct ramspan_completion *done)
+{
+	struct pollfd readable = { .fd = ramspan_queue_fd(queue), .events = POLLIN };
+	int64_t wait_ns = ramspan_queue_prepare_wait(queue);
+
+	poll(&readable, 1, wait_ns < 0 ? -1 : (int)divide_up((uint64_t)wait_ns, MILLISECOND));
+	return ramspan_poll(queue, done, 1, 0);
+}
+
+static void move_pages(enum ramspan_operation operation, int (*wait)(struct ramspan_completion *))
+{
+	bool seen[PAGES] = { false };
+	struct ramspan_completion done;
+
+	for (size_t sent = 0, ended = 0; ended < PAGES;) {
+		while (sent < PAGES && submit_page(operation, sent) == 0)
+			sent++;
+		EXPECT(sent == min_u64(PAGES, ended + ramspan_queue_depth(queue)));
+		if (wait(&done) == 0)
+			continue;
+
+		size_t page = (size_t)((char *)done.tag - pages[0]) / PAGE_BYTES;
+
+		EXPECT(done.status == 0 && !seen[page]);
+		seen[page] = true;
+		ended++;
+	}
+	EXPECT(wait_in_poll(&done) == 0);
+}
+
+static void round_trip(int (*wait)(struct ramspan_completion *))
+{
+	for (size_t page = 0; page < PAGES; page++)
+		memset(pages[page], (int)page, PAGE_BYTES);
+	move_pages(RAMSPAN_WRITE, wait);
+	memset(pages, -1, sizeof(pages));
+	move_pages(RAMSPAN_READ, wait);
+	for (size_t page = 0; page < PAGES; page++)
+		EXPECT(is_all(pages[page], PAGE_BYTES, (char)page));
+}
+
+static void polling(void)
+{
+	round_trip(wait_in_poll);
+}
+
+static void descriptor(void)
+{
+	round_trip(wait_on_descriptor);
+}
+
+static void refusals(void)
+{
+	struct ramspan_request outside = { RAMSPAN_READ, 0,   2, pages[PAGES - 1] + PAGE_BYTES - 1,
+					   region,	 NULL };
+	uint64_t size = ramspan_size(volume);
+	struct ramspan_region *empty;
+	struct ramspan_error error;
+	char *status;
+
+	EXPECT(ramspan_submit(queue, &outside) == -EINVAL);
+	EXPECT(submit_page(0, 0) == -EINVAL);
+	EXPECT(ramspan_read(volume, NULL, 1, 0) == -EINVAL);
+	EXPECT(ramspan_read(volume, pages, 2, size - 1) == -EINVAL);
+	EXPECT(ramspan_write(volume, pages, 2, UINT64_MAX) == -EINVAL);
+	EXPECT(ramspan_read(volume, pages, 1, size - 1) == 0);
+	EXPECT(ramspan_read(volume, NULL, 0, size) == 0);
+	EXPECT(ramspan_register(&empty, pages, 0, NULL) == -EINVAL);
+	EXPECT(ramspan_command(volume, "[1", NULL, &error) == -EINVAL && error.code == EINVAL);
+	EXPECT(ramspan_command(volume, "{\"command\": \"status\"}", &status, NULL) == 0);
+	EXPECT(strstr(status, "\"front\":\"library\"") != NULL);
+	free(status);
+}
+
+/* Writes, says so, and waits for SIGUSR1, which must still be the program's to take. */
+static void pause_when_written(void)
+{
+	sigset_t wanted;
+	int signal;
+
+	sigemptyset(&wanted);
+	sigaddset(&wanted, SIGUSR1);
+	pthread_sigmask(SIG_BLOCK, &wanted, NULL);
+	polling();
+	puts("written");
+	fflush(stdout);
+	sigwait(&wanted, &signal);
+}
+
+static void reread(void)
+{
+	pause_when_written();
+	memset(pages, -1, sizeof(pages));
+	move_pages(RAMSPAN_READ, wait_in_poll);
+	for (size_t page = 0; page < PAGES; page++)
+		EXPECT(is_all(pages[page], PAGE_BYTES, (char)page));
+	printf("size %llu\n", (unsigned long long)ramspan_size(volume));
+}
+
+/* The test freezes the donors in the pause, and thaws them after "cancelled". */
+static void cancel(void)
+{
+	struct ramspan_completion done;
+
+	pause_when_written();
+	EXPECT(submit_page(RAMSPAN_READ, 100) == 0);
+	EXPECT(ramspan_poll(queue, &done, 1, 50 * MILLISECOND) == 0);
+	ramspan_queue_cancel(queue);
+	EXPECT(wait_in_poll(&done) == 1 && done.status == -ECANCELED);
+	puts("cancelled");
+	fflush(stdout);
+}
+
+static const struct {
+	const char *name;
+	void (*run)(void);
+} cases[] = {
+	{ "blocking", blocking }, { "polling", polling }, { "descriptor", descriptor },
+	{ "refusals", refusals }, { "reread", reread },	  { "cancel", cancel },
+};
+
+int main(int argc, char **argv)
+{
+	struct ramspan_option options[32];
+	struct ramspan_error error;
+	size_t count = 0, chosen = 0;
+
+	while (argc > 1 && chosen < ARRAY_SIZE(cases) && strcmp(cases[chosen].name, argv[1]) != 0)
+		chosen++;
+	if (argc < 2 || chosen == ARRAY_SIZE(cases))
+		errx(2, "usage: libcheck CASE KEY=VALUE...");
+	for (int i = 2; i < argc && count < ARRAY_SIZE(options); i++, count++) {
+		options[count].key = strsep(&argv[i], "=");
+		options[count].value = argv[i];
+	}
+	if (ramspan_open(&volume, "lib", options, count, &error) < 0 ||
+	    ramspan_register(&region, pages, sizeof(pages), &error) < 0 ||
+	    ramspan_queue_open(&queue, volume, &error) < 0)
+		errx(1, "%s", error.text);
+	cases[chosen].run();
+	ramspan_close(volume);
+	ramspan_unregister(region);
+	return 0;
+}
