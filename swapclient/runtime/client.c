@@ -108,7 +108,7 @@ static void describe_volume(struct ledger_header *header, const struct volume_op
 	header->swap = options->swap;
 	header->allow_local = options->allow_local;
 	header->transport = (uint8_t)options->transport;
-	settings_from_options(&header->settings[0], options);
+	settings_take_options(&header->settings[0], options);
 }
 
 static int make_ledger(struct client *client, const struct volume_options *options,

@@ -155,6 +155,6 @@ int reserve_first(struct client *client, uint64_t size_bytes, uint64_t slab_byte
 		  struct error *error);
 
 /* settings.c */
-void settings_from_options(struct settings *settings, const struct volume_options *options);
+void settings_take_options(struct settings *settings, const struct volume_options *options);
 void settings_set_key(struct settings *settings, const struct key *key, const char *path);
 void settings_describe(const struct settings *settings, json_object *object);

@@ -12,7 +12,7 @@ static const char *const live_keys[] = { "copies",	  "placement",	  "site",    "
 					 "read-ahead",	  "poll",	  "timeout", "repair-delay",
 					 "write-timeout", "give-up-after" };
 
-void settings_from_options(struct settings *settings, const struct volume_options *options)
+void settings_take_options(struct settings *settings, const struct volume_options *options)
 {
 	settings->copies = options->copies;
 	settings->placement = (uint8_t)options->placement;
@@ -26,7 +26,7 @@ void settings_from_options(struct settings *settings, const struct volume_option
 	text_copy(settings->site, sizeof(settings->site), options->site);
 }
 
-static void settings_to_options(const struct settings *settings, struct volume_options *options)
+static void settings_give_options(const struct settings *settings, struct volume_options *options)
 {
 	volume_options_init(options);
 	options->copies = settings->copies;
@@ -52,7 +52,7 @@ void settings_describe(const struct settings *settings, json_object *object)
 {
 	struct volume_options options;
 
-	settings_to_options(settings, &options);
+	settings_give_options(settings, &options);
 	for (size_t i = 0; i < ARRAY_SIZE(live_keys); i++) {
 		char *text = volume_options_get(&options, live_keys[i]);
 
@@ -82,7 +82,7 @@ static int apply_changes(struct settings *settings, json_object *changes, struct
 
 	if (!json_object_is_type(changes, json_type_object))
 		return fail_usage(error, EINVAL, "name a setting, as KEY=VALUE");
-	settings_to_options(settings, &options);
+	settings_give_options(settings, &options);
 	json_object_object_foreach(changes, key, value) {
 		result = volume_options_set(&options, key,
 					    value ? json_object_get_string(value) : "", error);
@@ -94,7 +94,7 @@ static int apply_changes(struct settings *settings, json_object *changes, struct
 		if (result < 0)
 			break;
 	}
-	settings_from_options(settings, &options);
+	settings_take_options(settings, &options);
 	volume_options_free(&options);
 	return result;
 }
