@@ -306,7 +306,7 @@ static int revoke_tenant(const struct call *call)
 	/* Or its clients would be back at once. */
 	if (!keyring_drop_tenant(&server->keyring, tenant) && !count)
 		return fail(
-			call->error, ENOENT,
+			call->error, ESRCH,
 			"this donor has no key and no session of a tenant \"%.64s\". See \"ramspan "
 			"status\"",
 			tenant);
