@@ -98,11 +98,23 @@ static bool is_member(const struct volume *volume, unsigned index, const struct 
 	       member->slab_id == slab->id;
 }
 
+static void cancel_leases(struct volume *volume, unsigned index)
+{
+	for (uint32_t i = 0; i < volume->extent_count && volume->donors[index].leasing_slabs; i++) {
+		struct extent *extent = volume_extent(volume, i);
+
+		for_each_bit(slot, members_in(extent, MEMBER_LEASING))
+			member_leased(volume, index, member_label(extent, slot), NULL);
+	}
+}
+
 void donor_set_role(struct volume *volume, unsigned index, enum donor_role role)
 {
 	volume->donors[index].record->role = role;
-	if (role == DONOR_ABANDONED)
+	if (role == DONOR_ABANDONED) {
+		cancel_leases(volume, index);
 		match_members(volume, index, NULL, 0);
+	}
 	volume_replan(volume);
 }
 
@@ -150,6 +162,7 @@ uint32_t donor_greeted(struct volume *volume, unsigned index, const struct wire_
 			volume->hooks->release(volume, index, slabs[i].id);
 	/* Links of an attempt that never got as far as `up` must not pass for this one's. */
 	donor->epoch += 2;
+	donor->greeted = true;
 	donor_standing(volume, index, &welcome->standing, now_ns);
 	return lost;
 }
@@ -198,20 +211,11 @@ void donor_suspect(struct volume *volume, unsigned index, uint32_t epoch, int co
 	}
 }
 
-static void cancel_leases(struct volume *volume, unsigned index)
-{
-	for (uint32_t i = 0; i < volume->extent_count && volume->donors[index].leasing_slabs; i++) {
-		struct extent *extent = volume_extent(volume, i);
-
-		for_each_bit(slot, members_in(extent, MEMBER_LEASING))
-			member_leased(volume, index, member_label(extent, slot), NULL);
-	}
-}
-
 void donor_down(struct volume *volume, unsigned index, uint64_t now_ns)
 {
 	struct donor *donor = &volume->donors[index];
 
+	donor->greeted = false;
 	if (!donor->up)
 		return;
 	end_epoch(donor, donor->epoch);

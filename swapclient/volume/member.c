@@ -125,7 +125,7 @@ void member_free(struct volume *volume, struct extent *extent, unsigned slot)
 		unpublish(volume, extent, slot);
 	member->state = MEMBER_FREE;
 	donor->members--;
-	if (live && donor->up)
+	if (live && donor->greeted)
 		volume->hooks->release(volume, member->donor, member->slab_id);
 	volume_replan(volume);
 }

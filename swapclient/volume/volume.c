@@ -96,6 +96,7 @@ static void load_extent(struct volume *volume, struct extent *extent)
 		}
 	}
 	extent->used_pages = used;
+	extent->record->filled |= (uint16_t)everywhere;
 	extent->behind = (uint16_t)(live & ~everywhere);
 	extent->has_lost = used && !volume_suffices(volume, extent, everywhere);
 	extent->roles = (struct roles){ .readable = live, .writable = live, .kept = live };

@@ -54,7 +54,7 @@ struct donor {
 	_Atomic uint64_t patience_ns;
 
 	struct donor_record *record;
-	bool up;
+	bool greeted, up;
 	uint16_t host, site;			     /* the first donor that has the same label */
 	uint32_t members, held_slabs, leasing_slabs; /* `members` counts the gone ones too */
 	uint32_t strikes; /* recent timeouts, which stretch its patience */
@@ -69,7 +69,7 @@ struct volume;
 struct volume_hooks {
 	/* Answered later, by donor_leased or donor_down. */
 	void (*lease)(struct volume *volume, unsigned donor, uint64_t label, uint64_t bytes);
-	/* Only for a donor that is up. Another's slabs are freed when it next comes up. */
+	/* Only for a donor that is greeted. Another's slabs are freed when it next is. */
 	void (*release)(struct volume *volume, unsigned donor, uint64_t slab_id);
 	/* The control thread has something to do. Any thread. */
 	void (*wake)(struct volume *volume);
