@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# The spill takes the writes that no donor can.
+. tests/lib/load.sh
+
+start_donors 32M a b
+spill=$WORK/spill
+fallocate --length 32M "$spill"
+
+test_it_holds_sealed_pages_while_donors_are_away_and_empties() {
+	attach_file v 16M "$(address_of a b)" --spill "$spill"
+	fill v 8
+	check volume_is v '.spill.used_bytes == 0'
+	signal_donor STOP a b
+	printf 'a secret marker %.0s\n' {1..100000} | dd of="$WORK/v.reference" conv=notrunc status=none
+	dd if="$WORK/v.reference" of="$WORK/v" bs=1M oflag=direct conv=notrunc status=none
+	reads_back v
+	wait_for 10 volume_is v ".spill.used_bytes == 8 * $MIB"
+	check not grep -aq 'a secret marker' "$spill"
+
+	signal_donor CONT a b
+	wait_for 60 volume_is v '.spill.held_bytes == 0 and .health == "healthy" and .settled'
+	kill_donor a
+	reads_back v
+}
+
+test_it_outlasts_the_client() {
+	attach_file v 16M "$(address_of a b)" --spill "$spill"
+	kill_donor a b
+	fill v 8
+	ramspan restart v
+	reads_back v
+}
+
+test_its_own_old_spill_is_used_again() {
+	attach_file v 16M "$(address_of a b)" --spill "$spill"
+	ramspan detach v
+	attach_file v 16M "$(address_of a b)" --spill "$spill"
+}
+
+test_a_file_with_other_data_is_refused_and_kept() {
+	echo precious | dd of="$spill" conv=notrunc status=none
+	cp "$spill" "$WORK/before"
+	expect_error 1 "$spill" attach_file v 16M "$(address_of a b)" --spill "$spill"
+	cmp "$spill" "$WORK/before"
+	wait_for 5 lends_nothing a b
+}
+
+remove_shared_file() {
+	rm "$spill"
+}
+
+test_tmpfs_is_refused() {
+	spill=$(mktemp /dev/shm/ramspan-test.XXXXXX)
+	at_exit remove_shared_file
+	fallocate --length 32M "$spill"
+	expect_error 1 tmpfs attach_file v 16M "$(address_of a b)" --spill "$spill"
+}
