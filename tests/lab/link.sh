@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# limit: 400
+# The links' contract over RDMA. tests/e2e/link.sh runs the same checks over TCP and a file.
+. tests/lib/lab.sh
+
+# A stopped donor's card still answers, so it is the cable that freezes.
+check_rdma() {
+	on client linkcheck rdma "$(address_of "$1")" "$KEY" "$2" \
+		"tc qdisc replace dev eth0 root netem loss 100%" \
+		"tc qdisc replace dev eth0 root netem limit 100000 delay ${3:-0} loss 0%" |
+		tee "$WORK/output"
+	check donor_is "$1" '.served_reads == 0 and .served_writes == 0 and .lent_bytes == 0'
+}
+
+boot_two 384 384
+
+step "IPv6, and a donor that flushes on request"
+donor_ip='[fd00::2]' start_donor flushing 16M --backing /dev/shm/flushing
+check_rdma flushing 64
+check grep -q '^lanes: 1$' "$WORK/output"
+
+step "IPv4, and a round trip that one queue pair cannot fill"
+start_donor far 16M
+on client tc qdisc replace dev eth0 root netem limit 100000 delay 2ms
+check_rdma far 400 2ms
+check grep -q '^lanes: 4$' "$WORK/output"
