@@ -1,0 +1,146 @@
+/* Walks the records, taking each from any copy that has it right. */
+#include "swapclient/log/state.h"
+
+/* Unless one record needs more. */
+#define FETCH_BYTES (256 * KIB)
+
+void cursor_move(struct cursor *cursor, struct dlog_mark mark)
+{
+	cursor->at = mark;
+	cursor->fresh = false;
+	cursor->tried = 0;
+}
+
+static uint64_t landmark_stretch(const struct dlog *log)
+{
+	return divide_up(log->root.size_bytes, DLOG_LANDMARKS);
+}
+
+void landmark_note(struct dlog *log, struct dlog_mark mark)
+{
+	uint64_t stretch = landmark_stretch(log);
+	struct dlog_mark *known = &log->landmarks[mark.position / stretch % DLOG_LANDMARKS];
+
+	if (!known->sequence || known->position / stretch < mark.position / stretch)
+		*known = mark;
+}
+
+struct dlog_mark landmark_before(const struct dlog *log, uint64_t sequence)
+{
+	struct dlog_mark best = log->root.head;
+
+	if (sequence == log->committed.sequence)
+		return log->committed;
+	for (unsigned i = 0; i < DLOG_LANDMARKS; i++)
+		if (log->landmarks[i].sequence > best.sequence &&
+		    log->landmarks[i].sequence <= sequence)
+			best = log->landmarks[i];
+	return best;
+}
+
+void cursor_pass(struct dlog *log, struct cursor *cursor, const struct dlog_record *record)
+{
+	struct dlog_mark next = { cursor->at.position + dlog_stored_bytes(record->bytes),
+				  cursor->at.sequence + 1 };
+
+	landmark_note(log, cursor->at);
+	cursor_move(cursor, next);
+}
+
+/*
+ * An earlier writer's record that was never committed may lie whole behind the last one. Only the
+ * epoch tells it from the next.
+ */
+static bool is_plausible(const struct dlog *log, const struct cursor *cursor,
+			 const struct dlog_record *record, uint64_t limit)
+{
+	bool of_this_epoch = cursor->at.position >= log->epoch_position;
+
+	return record->sequence == cursor->at.sequence &&
+	       (of_this_epoch ? record->epoch == log->root.epoch :
+				record->epoch <= log->root.epoch) &&
+	       record->bytes <= dlog_record_max(&log->root) &&
+	       cursor->at.position + dlog_stored_bytes(record->bytes) <= limit;
+}
+
+/* Returns 0 with the record, how many bytes would show more, or -ENODATA. */
+static int64_t look(struct dlog *log, struct cursor *cursor, uint64_t limit, void *plain,
+		    const struct dlog_record **found)
+{
+	uint64_t offset = cursor->at.position - cursor->buffer_position;
+
+	if (cursor->at.position < cursor->buffer_position ||
+	    offset + sizeof(**found) > cursor->buffer_bytes)
+		return sizeof(**found);
+
+	const struct dlog_record *record = (const struct dlog_record *)(cursor->buffer + offset);
+
+	if (!is_plausible(log, cursor, record, limit))
+		return -ENODATA;
+	if (offset + dlog_stored_bytes(record->bytes) > cursor->buffer_bytes)
+		return (int64_t)dlog_stored_bytes(record->bytes);
+	if (!dlog_record_open(&log->sealer, record, cursor->at.position, plain))
+		return -ENODATA;
+	*found = record;
+	return 0;
+}
+
+static int choose_source(struct dlog *log, struct cursor *cursor, struct dlog_donor **source)
+{
+	int result = -ENODATA;
+
+	for (unsigned i = 0; i < log->root.seat_count; i++) {
+		*source = log->seats[i];
+		if (!*source || cursor->tried & 1U << (*source)->index)
+			continue;
+		if (donor_is_usable(*source))
+			return 0;
+		result = -ENOLINK;
+	}
+	return result;
+}
+
+int cursor_peek(struct dlog *log, struct cursor *cursor, uint64_t limit, void *plain,
+		const struct dlog_record **record)
+{
+	struct dlog_donor *source;
+
+	if (cursor->wanted_bytes || cursor->errand.stage == ERRAND_BUSY)
+		return -EAGAIN;
+	if (cursor->errand.stage == ERRAND_FAILED)
+		cursor->buffer_bytes = 0;
+	cursor->errand.stage = ERRAND_IDLE;
+	if (cursor->at.position + sizeof(**record) > limit)
+		return -ENODATA;
+
+	int64_t needed = look(log, cursor, limit, plain, record);
+
+	if (!needed)
+		return 0;
+	/* Bytes that were fetched for an earlier record may be older than this one. */
+	if (needed < 0 && cursor->fresh)
+		cursor->tried |= 1U << cursor->errand.donor->index;
+
+	int result = choose_source(log, cursor, &source);
+
+	if (result)
+		return result;
+	cursor->wanted_bytes = needed > (int64_t)FETCH_BYTES ? (uint64_t)needed : FETCH_BYTES;
+	cursor->wanted_bytes = min_u64(min_u64(cursor->wanted_bytes, log->cursor_bytes),
+				       limit - cursor->at.position);
+	return -EAGAIN;
+}
+
+void cursor_fetch(struct dlog *log, struct cursor *cursor)
+{
+	struct dlog_donor *source;
+
+	if (cursor->wanted_bytes && !choose_source(log, cursor, &source)) {
+		cursor->buffer_position = cursor->at.position;
+		cursor->buffer_bytes = cursor->wanted_bytes;
+		cursor->fresh = true;
+		errand_start(log, &cursor->errand, source, TRANSFER_READ, cursor->buffer,
+			     cursor->buffer_position, cursor->buffer_bytes);
+	}
+	cursor->wanted_bytes = 0;
+}

@@ -1,0 +1,215 @@
+#include "swapclient/log/format.h"
+
+#include "common/text.h"
+#include "common/wire.h"
+
+#include <errno.h>
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#define ROOT_MAGIC "ramspan log"
+#define KEY_PURPOSE "ramspan log key"
+
+/* What a record's tag covers beside its bytes. Shorter than a root, so neither passes as the other.
+ */
+struct binding {
+	uint64_t position, sequence, epoch, bytes;
+};
+
+int dlog_sealer_init(struct dlog_sealer *sealer, const uint8_t *secret, const uint8_t id[ID_BYTES],
+		     const uint8_t first_nonce[12], struct error *error)
+{
+	uint8_t label[sizeof(KEY_PURPOSE) + ID_BYTES] = KEY_PURPOSE, key[DLOG_KEY_BYTES];
+
+	sealer->cipher = NULL;
+	memcpy(sealer->nonce, first_nonce, sizeof(sealer->nonce));
+	if (!secret)
+		return 0;
+	memcpy(label + sizeof(KEY_PURPOSE), id, ID_BYTES);
+	sealer->cipher = EVP_CIPHER_CTX_new();
+
+	bool ready = sealer->cipher &&
+		     HMAC(EVP_sha256(), secret, DLOG_KEY_BYTES, label, sizeof(label), key, NULL) &&
+		     EVP_CipherInit_ex2(sealer->cipher, EVP_aes_256_gcm(), key, NULL, 1, NULL);
+
+	explicit_bzero(key, sizeof(key));
+	if (ready)
+		return 0;
+	dlog_sealer_free(sealer);
+	return fail(
+		error, ENOTSUP,
+		"OpenSSL does not offer AES-256-GCM. Mend its configuration, or use --no-encrypt");
+}
+
+void dlog_sealer_free(struct dlog_sealer *sealer)
+{
+	EVP_CIPHER_CTX_free(sealer->cipher);
+	sealer->cipher = NULL;
+}
+
+struct sealing {
+	const void *bound; /* proved, but left as it is */
+	size_t bound_bytes;
+	const void *from;
+	void *to;
+	size_t bytes;
+};
+
+static void copy_and_sum(const struct sealing *work, struct dlog_seal *seal)
+{
+	uint64_t sum = XXH64(work->bound, work->bound_bytes, 0);
+
+	if (work->bytes) {
+		memcpy(work->to, work->from, work->bytes);
+		sum = XXH64(work->to, work->bytes, sum);
+	}
+	*seal = (struct dlog_seal){ 0 };
+	memcpy(seal->tag, &sum, sizeof(sum));
+}
+
+static bool run_cipher(EVP_CIPHER_CTX *cipher, const struct sealing *work, struct dlog_seal *seal,
+		       bool encrypt)
+{
+	uint8_t nothing[16];
+	int length;
+
+	return EVP_CipherInit_ex2(cipher, NULL, NULL, seal->nonce, encrypt, NULL) &&
+	       EVP_CipherUpdate(cipher, NULL, &length, work->bound, (int)work->bound_bytes) &&
+	       (!work->bytes ||
+		EVP_CipherUpdate(cipher, work->to, &length, work->from, (int)work->bytes)) &&
+	       (encrypt ||
+		EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_SET_TAG, sizeof(seal->tag), seal->tag)) &&
+	       EVP_CipherFinal_ex(cipher, nothing, &length) > 0 &&
+	       (!encrypt ||
+		EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_GET_TAG, sizeof(seal->tag), seal->tag));
+}
+
+/* Writers share no counter, so each starts its 96 bits at random: their runs never meet. */
+static void close_seal(struct dlog_sealer *sealer, const struct sealing *work,
+		       struct dlog_seal *seal)
+{
+	if (!sealer->cipher) {
+		copy_and_sum(work, seal);
+		return;
+	}
+	for (size_t i = 0; i < sizeof(sealer->nonce) && !++sealer->nonce[i]; i++)
+		;
+	memcpy(seal->nonce, sealer->nonce, sizeof(seal->nonce));
+	/* With a key set it fails only on our own mistake, and nothing may leave unsealed. */
+	if (!run_cipher(sealer->cipher, work, seal, true))
+		abort();
+}
+
+static bool open_seal(struct dlog_sealer *sealer, const struct sealing *work,
+		      const struct dlog_seal *seal)
+{
+	struct dlog_seal own = *seal;
+
+	if (sealer->cipher)
+		return run_cipher(sealer->cipher, work, &own, false);
+	copy_and_sum(work, &own);
+	return !memcmp(&own, seal, sizeof(own));
+}
+
+void dlog_record_seal(struct dlog_sealer *sealer, struct dlog_record *record, uint64_t position,
+		      const void *plain)
+{
+	struct binding binding = { position, record->sequence, record->epoch, record->bytes };
+	uint8_t *body = (uint8_t *)(record + 1);
+
+	close_seal(sealer,
+		   &(struct sealing){ &binding, sizeof(binding), plain, body, record->bytes },
+		   &record->seal);
+	memset(body + record->bytes, 0, -record->bytes % 8);
+}
+
+bool dlog_record_open(struct dlog_sealer *sealer, const struct dlog_record *record,
+		      uint64_t position, void *plain)
+{
+	struct binding binding = { position, record->sequence, record->epoch, record->bytes };
+
+	return open_seal(
+		sealer,
+		&(struct sealing){ &binding, sizeof(binding), record + 1, plain, record->bytes },
+		&record->seal);
+}
+
+static uint64_t root_checksum(const struct dlog_root *root)
+{
+	return XXH64(root, offsetof(struct dlog_root, checksum), 0);
+}
+
+static struct sealing root_sealing(const struct dlog_root *root)
+{
+	return (struct sealing){ .bound = root, .bound_bytes = offsetof(struct dlog_root, seal) };
+}
+
+void dlog_root_seal(struct dlog_sealer *sealer, struct dlog_root *root)
+{
+	struct sealing work = root_sealing(root);
+
+	memcpy(root->magic, ROOT_MAGIC, sizeof(ROOT_MAGIC));
+	root->version = DLOG_VERSION;
+	close_seal(sealer, &work, &root->seal);
+	root->checksum = root_checksum(root);
+}
+
+bool dlog_root_is_authentic(struct dlog_sealer *sealer, const struct dlog_root *root)
+{
+	struct sealing work = root_sealing(root);
+
+	return root->encrypted == (sealer->cipher != NULL) && open_seal(sealer, &work, &root->seal);
+}
+
+static bool is_in_range(const struct dlog_root *root)
+{
+	uint64_t held_bytes = root->checkpoint.position - root->head.position;
+
+	return root->slab_bytes && root->slab_bytes <= SLAB_MAX_BYTES &&
+	       root->size_bytes % root->slab_bytes == 0 &&
+	       root->size_bytes / root->slab_bytes <= DLOG_SLABS_MAX &&
+	       root->window_bytes >= 4 * sizeof(struct dlog_record) &&
+	       root->window_bytes <= min_u64(DLOG_WINDOW_MAX, root->size_bytes) &&
+	       (root->window_bytes | root->head.position | root->checkpoint.position) % 8 == 0 &&
+	       root->copies && root->copies <= DLOG_COPIES_MAX && root->seat_count &&
+	       root->seat_count <= DLOG_SEATS_MAX && root->head.position < UINT64_MAX / 2 &&
+	       held_bytes <= root->size_bytes && root->head.sequence <= root->checkpoint.sequence;
+}
+
+enum dlog_slot dlog_root_inspect(const struct dlog_root *root)
+{
+	static const struct dlog_root blank;
+
+	if (!memcmp(root, &blank, sizeof(blank)))
+		return DLOG_SLOT_BLANK;
+	if (memcmp(root->magic, ROOT_MAGIC, sizeof(ROOT_MAGIC)) != 0)
+		return DLOG_SLOT_TORN;
+	if (root->version > DLOG_VERSION)
+		return DLOG_SLOT_LATER_VERSION;
+	return root->checksum == root_checksum(root) && is_in_range(root) ? DLOG_SLOT_WHOLE :
+									    DLOG_SLOT_TORN;
+}
+
+bool dlog_root_is_newer(const struct dlog_root *a, const struct dlog_root *b)
+{
+	return a->epoch != b->epoch ? a->epoch > b->epoch : a->revision > b->revision;
+}
+
+int dlog_root_shape(struct dlog_root *root, uint64_t size_bytes, struct error *error)
+{
+	uint64_t slab_bytes = SLAB_MIN_BYTES;
+
+	if (size_bytes < SLAB_MIN_BYTES || size_bytes > DLOG_SLABS_MAX * SLAB_MAX_BYTES)
+		return fail_usage(error, EINVAL, "its size must be between %s and %s",
+				  text_size(SLAB_MIN_BYTES).text,
+				  text_size(DLOG_SLABS_MAX * SLAB_MAX_BYTES).text);
+	while (slab_bytes < SLAB_MAX_BYTES && 32 * slab_bytes < size_bytes)
+		slab_bytes *= 2;
+	root->slab_bytes = (uint32_t)slab_bytes;
+	root->size_bytes = divide_up(size_bytes, slab_bytes) * slab_bytes;
+	root->window_bytes = (uint32_t)min_u64(DLOG_WINDOW_MAX, root->size_bytes);
+	return 0;
+}

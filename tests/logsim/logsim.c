@@ -1,0 +1,405 @@
+/*
+ * Runs writers and readers of one durable log through crashes, power cuts and partitions, and holds
+ * what they see against a model.
+ *
+ *   logsim FIRST_SEED [COUNT]
+ */
+#include "tests/logsim/world.h"
+
+#include "common/clock.h"
+
+#include <string.h>
+
+enum { STEPS = 6000, CALM_STEPS = 20000, RECORDS_MAX = 4096, WRITERS_MAX = 512, LENGTH_MAX = 300 };
+
+/* What else a seed may do. Each leaves the promises whole, except the last. */
+enum story {
+	STORY_PLAIN,
+	STORY_LOST_MEDIUM, /* one donor's, after which opening takes force */
+	STORY_ROT,	   /* on one donor */
+	STORY_ONE_FORCE,   /* across a partition, with no spare for the old writer to turn to */
+	STORY_ANY_FORCE,   /* the log may fork and lose records, but never mix two histories */
+	STORY_COUNT,
+};
+
+/* Each record that was ever appended has a number, from which its bytes follow. */
+static struct model {
+	enum story story;
+	bool encrypted, spent;
+	unsigned copies;
+	uint32_t record_count, parents[RECORDS_MAX];
+	uint32_t history[RECORDS_MAX]; /* by sequence: what was committed, or found by an opener */
+	uint64_t generation;
+	uint64_t committed_end[WRITERS_MAX], found_end[WRITERS_MAX]; /* by generation */
+	uint64_t trim_asked, trim_done;
+} model;
+
+static struct user {
+	bool open;
+	uint32_t appended[RECORDS_MAX]; /* by sequence, with what it has read */
+	uint64_t own_first, checked_end, read_next, trim_end;
+	uint64_t owed_end, owed_head; /* as things stood when it began to open */
+} users[ACTORS_MAX];
+
+static struct {
+	uint64_t opens, commits, reads, trims, fenced, torn_words, late_writes;
+} totals;
+
+static struct error error;
+
+static bool is_strict(void)
+{
+	return model.story != STORY_ANY_FORCE;
+}
+
+static size_t record_bytes(uint32_t number, uint8_t bytes[LENGTH_MAX])
+{
+	/* Few lengths, so that a new record often ends just where a dead writer's did. */
+	static const size_t lengths[] = { 8, 8, 8, 64, 64, 13, LENGTH_MAX };
+	size_t count = lengths[number * 2654435761U % ARRAY_SIZE(lengths)];
+
+	for (size_t i = 0; i < count; i++)
+		bytes[i] = (uint8_t)(number * i + 1);
+	memcpy(bytes, &number, sizeof(number));
+	return count;
+}
+
+static uint64_t committed_before(uint64_t generation)
+{
+	uint64_t end = 0;
+
+	for (uint64_t i = 1; i < generation; i++)
+		end = max_u64(end, model.committed_end[i]);
+	return end;
+}
+
+static void start_actor(unsigned index, bool writes, bool force)
+{
+	static const char *const names[DONORS_MAX] = { "a", "b", "c", "d", "e" };
+	struct actor *actor = &world.actors[index];
+	struct dlog_config config = { .donor_count = world.donor_count,
+				      .force = force,
+				      .encrypted = model.encrypted,
+				      .secret = { 7 },
+				      .grace_ns = 30 * MILLISECOND,
+				      .repair_delay_ns = 100 * MILLISECOND,
+				      .stall_ns = SECOND };
+
+	actor_kill(actor);
+	config.generation = actor->generation = writes ? ++model.generation : 0;
+	REQUIRE(model.generation < WRITERS_MAX);
+	memcpy(config.addresses, names, sizeof(names));
+	config.first_nonce[8] = (uint8_t)model.generation;
+	/* Once it exists, making it anew would hide its loss. */
+	if (!force && !committed_before(WRITERS_MAX))
+		config.shape =
+			(struct dlog_root){ .id = { (uint8_t)model.generation },
+					    .size_bytes = (uint64_t)SIM_RING_SLABS * SIM_SLAB_BYTES,
+					    .slab_bytes = SIM_SLAB_BYTES,
+					    .window_bytes = SIM_WINDOW_BYTES,
+					    .copies = (uint8_t)model.copies };
+	users[index] = (struct user){ .owed_end = committed_before(WRITERS_MAX),
+				      .owed_head = model.trim_done };
+	REQUIRE(!dlog_create(&actor->log, &config, &sim_host, actor, NULL, &error));
+}
+
+static void settle_history(uint64_t sequence, uint32_t number)
+{
+	REQUIRE(!is_strict() || !model.history[sequence] || model.history[sequence] == number);
+	model.history[sequence] = number;
+}
+
+static void on_open(const struct actor *actor, struct user *user, const struct dlog_facts *facts)
+{
+	user->open = true;
+	user->own_first = user->checked_end = facts->tail.sequence;
+	user->read_next = facts->head.sequence;
+	totals.opens++;
+	REQUIRE(facts->head.sequence <= max_u64(model.trim_asked, 1));
+	if (actor->generation)
+		model.found_end[actor->generation] = facts->tail.sequence;
+	if (!is_strict())
+		return;
+	REQUIRE(facts->head.sequence >= user->owed_head);
+	if (actor->generation)
+		REQUIRE(facts->tail.sequence >= committed_before(actor->generation));
+	else
+		REQUIRE(facts->tail.sequence >= user->owed_end ||
+			model.trim_asked > facts->tail.sequence);
+}
+
+/* No later writer may have missed what this one has just been told is committed. */
+static void on_commits(const struct actor *actor, struct user *user, uint64_t end)
+{
+	for (; user->checked_end < end; user->checked_end++, totals.commits++)
+		settle_history(user->checked_end, user->appended[user->checked_end]);
+	model.committed_end[actor->generation] = end;
+	for (uint64_t later = actor->generation + 1; later <= model.generation; later++)
+		REQUIRE(!is_strict() || !model.found_end[later] || model.found_end[later] >= end);
+}
+
+static void read_next(const struct actor *actor, struct user *user)
+{
+	uint64_t sequence = user->read_next;
+	uint8_t expected[LENGTH_MAX];
+	const void *bytes;
+	uint32_t number;
+	size_t count;
+	int result = dlog_read(actor->log, sequence, &bytes, &count, &error);
+
+	/* Whoever has been overtaken may find its records overwritten. */
+	REQUIRE(result != -EIO || actor->generation != model.generation || !is_strict());
+	if (result)
+		return;
+	REQUIRE(count >= sizeof(number));
+	memcpy(&number, bytes, sizeof(number));
+	REQUIRE(number && number <= model.record_count && count == record_bytes(number, expected));
+	REQUIRE(!memcmp(bytes, expected, count));
+	REQUIRE(!user->appended[sequence] || user->appended[sequence] == number);
+	user->appended[sequence] = number;
+	user->read_next++;
+	totals.reads++;
+	if (!actor->generation)
+		return;
+	REQUIRE(!user->appended[sequence - 1] || !model.parents[number] ||
+		model.parents[number] == user->appended[sequence - 1]);
+	settle_history(sequence, number);
+}
+
+static void append(const struct actor *actor, struct user *user)
+{
+	uint32_t number = model.record_count + 1;
+	uint8_t bytes[LENGTH_MAX];
+	uint64_t sequence;
+
+	REQUIRE(number < RECORDS_MAX);
+	if (dlog_append(actor->log, bytes, record_bytes(number, bytes), &sequence, &error))
+		return;
+	model.record_count = number;
+	model.parents[number] = user->appended[sequence - 1];
+	user->appended[sequence] = number;
+}
+
+static void trim(const struct actor *actor, struct user *user)
+{
+	int result = dlog_trim(actor->log, user->trim_end, &error);
+
+	REQUIRE(result != -EIO || actor->generation != model.generation || !is_strict());
+	if (result == -EAGAIN)
+		return;
+	if (!result)
+		model.trim_done = max_u64(model.trim_done, user->trim_end);
+	user->read_next = max_u64(user->read_next, user->trim_end);
+	user->trim_end = 0;
+	totals.trims++;
+}
+
+static void use(const struct actor *actor, struct user *user, const struct dlog_facts *facts)
+{
+	uint64_t held = facts->tail.sequence - facts->head.sequence;
+
+	if (user->trim_end) {
+		trim(actor, user);
+	} else if (!roll(80)) {
+		user->read_next = facts->head.sequence + roll(held + 1);
+	} else if (actor->generation && !roll(100)) {
+		user->trim_end = facts->head.sequence + roll(held + 1);
+		model.trim_asked = max_u64(model.trim_asked, user->trim_end);
+	} else {
+		read_next(actor, user);
+	}
+	if (actor->generation && !roll(8))
+		append(actor, user);
+	if (actor->generation && !roll(12))
+		dlog_commit(actor->log, facts->tail.sequence, &error);
+	if (actor->generation && !roll(500))
+		dlog_checkpoint(actor->log, &error);
+}
+
+static int turn(unsigned index, struct dlog_facts *facts)
+{
+	struct actor *actor = &world.actors[index];
+	struct user *user = &users[index];
+
+	for (uint64_t moves = 1 + roll(3); moves; moves--)
+		world_move(actor);
+	world.now_ns += MILLISECOND / 2;
+	dlog_step(actor->log, world.now_ns);
+	dlog_facts(actor->log, facts);
+
+	int status = dlog_status(actor->log, &error);
+
+	if (!status && !user->open)
+		on_open(actor, user, facts);
+	if (user->open && actor->generation)
+		on_commits(actor, user, facts->committed.sequence);
+	return status;
+}
+
+static void open_across_partition(unsigned index)
+{
+	uint32_t side = 1 + (uint32_t)roll((1U << world.donor_count) - 1);
+
+	start_actor(index, true, true);
+	for (unsigned i = 0; i < ACTORS_MAX; i++)
+		world.actors[i].cut_off = i == index ? ~side : side;
+}
+
+static void strike_by_story(unsigned index, unsigned donor)
+{
+	bool may = !model.spent && committed_before(WRITERS_MAX);
+
+	if (model.story == STORY_ROT)
+		donor_rot(0);
+	else if (model.story == STORY_LOST_MEDIUM && may)
+		donor_wipe(donor);
+	else if (model.story == STORY_ANY_FORCE || (model.story == STORY_ONE_FORCE && may))
+		open_across_partition(index);
+	model.spent |= may;
+}
+
+static void strike(void)
+{
+	unsigned index = (unsigned)roll(ACTORS_MAX), donor = (unsigned)roll(world.donor_count);
+
+	switch (roll(14)) {
+	case 0:
+		start_actor(index, roll(4), false);
+		break;
+	case 1: /* the whole site */
+		for (unsigned i = 0; i < ACTORS_MAX; i++)
+			actor_kill(&world.actors[i]);
+		/* fall through */
+	case 2:
+		for (unsigned i = 0; i < world.donor_count; i++)
+			donor_cut_power(i);
+		break;
+	case 3:
+		donor_cut_power(donor);
+		break;
+	case 4:
+		donor_crash(donor);
+		break;
+	case 5:
+		world.actors[index].cut_off ^= 1U << donor;
+		break;
+	case 6:
+		donor_cut_power(donor);
+		world.dark = 1U << donor;
+		break;
+	case 7:
+		world.stopping = 1U << donor;
+		world.full = roll(3) ? 0 : 1U << roll(world.donor_count);
+		break;
+	case 8:
+		actor_kill(&world.actors[index]);
+		break;
+	case 9:
+	case 10:
+		strike_by_story(index, donor);
+		break;
+	default:
+		world.dark = world.stopping = world.full = world.actors[index].cut_off = 0;
+	}
+}
+
+static void storm(void)
+{
+	uint64_t strike_every = 15 << roll(5);
+	struct dlog_facts facts;
+
+	for (unsigned step = 0; step < STEPS; step++) {
+		bool has_writer = false;
+
+		for (unsigned i = 0; i < ACTORS_MAX; i++) {
+			int status = world.actors[i].log ? turn(i, &facts) : -EAGAIN;
+
+			if (!status)
+				use(&world.actors[i], &users[i], &facts);
+			else if (status != -EAGAIN)
+				actor_kill(&world.actors[i]);
+			totals.fenced += status == -ESTALE;
+			has_writer |= world.actors[i].generation != 0;
+		}
+		if (!has_writer && !roll(30))
+			start_actor((unsigned)roll(ACTORS_MAX), true, false);
+		if (!roll(strike_every))
+			strike();
+	}
+}
+
+static bool holds_only_its_copies(void)
+{
+	unsigned slabs = 0;
+
+	for (unsigned i = 0; i < world.donor_count; i++)
+		slabs += donor_slab_count(i);
+	return slabs == model.copies * (1 + SIM_RING_SLABS);
+}
+
+/* With every donor back, a new writer must find it all, commit, and leave just its copies. */
+static void calm(void)
+{
+	bool may_force = model.story == STORY_LOST_MEDIUM || model.story == STORY_ANY_FORCE;
+	struct actor *actor = world.actors;
+	struct dlog_facts facts;
+
+	for (unsigned i = 0; i < ACTORS_MAX; i++)
+		actor_kill(&world.actors[i]);
+	world.dark = world.stopping = world.full = 0;
+	start_actor(0, true, false);
+	for (unsigned step = 0;; step++) {
+		int status = turn(0, &facts);
+
+		REQUIRE(step < CALM_STEPS);
+		if (status == -EHOSTUNREACH && may_force) {
+			start_actor(0, true, true);
+			may_force = false;
+			continue;
+		}
+		REQUIRE(!status || status == -EAGAIN || !fprintf(stderr, "%s\n", error.text));
+		if (status)
+			continue;
+		if (users->read_next < facts.committed.sequence)
+			read_next(actor, users);
+		else if (facts.tail.sequence == users->own_first &&
+			 !dlog_trim(actor->log, users->own_first, &error))
+			append(actor, users);
+		else if (facts.tail.sequence > users->own_first &&
+			 !dlog_commit(actor->log, facts.tail.sequence, &error) &&
+			 users->read_next > users->own_first && facts.live_copies == model.copies &&
+			 holds_only_its_copies())
+			break;
+	}
+	actor_kill(actor);
+}
+
+static void run_seed(uint64_t seed)
+{
+	enum story story = seed % STORY_COUNT;
+	unsigned copies = 1 + seed / STORY_COUNT % 3, spares = seed / STORY_COUNT / 3 % 3;
+
+	if (story != STORY_PLAIN && copies == 1)
+		copies = 2;
+	world_start(seed, copies + (story == STORY_ONE_FORCE ? 0 : spares));
+	model = (struct model){ .story = story, .copies = copies, .encrypted = !roll(4) };
+	storm();
+	calm();
+	totals.torn_words += world.torn_words;
+	totals.late_writes += world.late_writes;
+}
+
+int main(int argc, char **argv)
+{
+	uint64_t first = argc > 1 ? strtoull(argv[1], NULL, 10) : 1;
+	uint64_t count = argc > 2 ? strtoull(argv[2], NULL, 10) : 1;
+
+	for (uint64_t seed = first; seed < first + count; seed++)
+		run_seed(seed);
+	printf("%lu seeds: %lu openings, %lu records committed, %lu read, %lu trims, %lu writers fenced, %lu words torn, %lu late writes\n",
+	       count, totals.opens, totals.commits, totals.reads, totals.trims, totals.fenced,
+	       totals.torn_words, totals.late_writes);
+	/* A run that met no trouble proves nothing. */
+	REQUIRE(count < 100 || (totals.commits && totals.fenced && totals.torn_words));
+	return 0;
+}
