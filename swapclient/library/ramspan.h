@@ -161,6 +161,68 @@ int64_t ramspan_queue_prepare_wait(struct ramspan_queue *queue);
 /* From now on, its requests end with -ECANCELED where they would wait for a donor. */
 void ramspan_queue_cancel(struct ramspan_queue *queue);
 
+/*
+ * Durable logs: a named ring of records, numbered from 1, mirrored on donors whose medium survives
+ * a power cut. A log outlasts its writer and its writer's host. Any number of threads may use one.
+ *
+ * A call that waits for donors fails with -ETIMEDOUT after `give-up-after`, and may be made again.
+ * -ESTALE: another writer has opened the log, and this one can only be closed.
+ */
+
+struct ramspan_log;
+
+/*
+ * The options are those of `ramspan log append`, with `read-only` and `poll`. `donor` is required,
+ * and so is `log-key` or `encrypt = no`. With `size` it makes the log if there is none; without,
+ * -ENOENT. Unless it is read-only, it fences every earlier writer. -EHOSTUNREACH: a copy is out of
+ * reach, and `force` would go on without it.
+ */
+int ramspan_log_open(struct ramspan_log **log, const char *name,
+		     const struct ramspan_option *options, size_t option_count,
+		     struct ramspan_error *error);
+
+/* No thread may be using it. Records that were not committed may or may not be kept. */
+void ramspan_log_close(struct ramspan_log *log);
+
+/*
+ * -ENOTEMPTY if it has records. With `force` it destroys them, needs no `log-key`, and returns how
+ * many donors were out of reach.
+ */
+int ramspan_log_destroy(const char *name, const struct ramspan_option *options, size_t option_count,
+			struct ramspan_error *error);
+
+/*
+ * Copies a record in and gives its number. It waits only when 4 MiB are not yet committed.
+ * -ENOSPC: the log is full until a trim. -EMSGSIZE: over ramspan_log_record_max.
+ */
+int ramspan_log_append(struct ramspan_log *log, const void *record, size_t bytes,
+		       uint64_t *sequence, struct ramspan_error *error);
+
+/*
+ * Returns once this record and all before it are persistent on every copy. Threads that commit
+ * together share a round trip. After a failure the records may or may not be in the log.
+ */
+int ramspan_log_commit(struct ramspan_log *log, uint64_t sequence, struct ramspan_error *error);
+
+/*
+ * Returns the record's length; reading in order is fastest. -ENODATA: past the last committed one.
+ * -ERANGE: trimmed. -EMSGSIZE: longer than `room`. -EIO: damaged on every copy.
+ */
+int ramspan_log_read(struct ramspan_log *log, uint64_t sequence, void *buffer, size_t room,
+		     struct ramspan_error *error);
+
+/* Drops the records before `sequence`, for good, and frees their room. */
+int ramspan_log_trim(struct ramspan_log *log, uint64_t sequence, struct ramspan_error *error);
+
+/* The number of the oldest record, and the one that the next append will give. */
+uint64_t ramspan_log_first(struct ramspan_log *log);
+uint64_t ramspan_log_next(struct ramspan_log *log);
+
+/* In bytes. A record takes 48 more than its length, rounded up to a multiple of 8. */
+uint64_t ramspan_log_size(struct ramspan_log *log);
+uint64_t ramspan_log_used(struct ramspan_log *log);
+size_t ramspan_log_record_max(struct ramspan_log *log);
+
 #pragma GCC visibility pop
 
 #ifdef __cplusplus

@@ -78,6 +78,9 @@ void session_release(struct session *session, uint64_t slab_id);
 void session_link(struct session *session, uint64_t cookie);
 void session_leave(struct session *session); /* holds across reconnections */
 
+/* Whether a lease or a release is still unanswered. */
+bool session_has_requests(const struct session *session);
+
 /* What heartbeats say from now on. A new `notice` is sent at once. */
 void session_report(struct session *session, const struct wire_heartbeat *report);
 

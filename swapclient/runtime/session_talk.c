@@ -60,6 +60,11 @@ void session_leave(struct session *session)
 	session->leaving = true;
 }
 
+bool session_has_requests(const struct session *session)
+{
+	return session->stage == SESSION_UP && (session->wishes.count || session->asked_count);
+}
+
 void session_report(struct session *session, const struct wire_heartbeat *report)
 {
 	session->report_is_news |= report->notice != session->report.notice;

@@ -1,0 +1,31 @@
+/*
+ * A durable log with blocking calls: what libramspan and `ramspan log` offer. Any number of threads
+ * may use one; it is closed when none does. Records are numbered from 1.
+ */
+#pragma once
+
+#include "swapclient/log/dlog.h"
+#include "swapclient/log/options.h"
+
+struct durable_log;
+
+/* Unless it is read-only, this fences every earlier writer. */
+int durable_log_open(struct durable_log **log, const struct log_options *options,
+		     struct error *error);
+void durable_log_close(struct durable_log *log);
+
+/* Returns how many donors were out of reach, which takes `force`; `error` then tells of one. */
+int durable_log_destroy(const struct log_options *options, struct error *error);
+
+void durable_log_facts(struct durable_log *log, struct dlog_facts *facts);
+
+int durable_log_append(struct durable_log *log, const void *bytes, size_t count, uint64_t *sequence,
+		       struct error *error);
+
+/* Both act on the records before `end`. */
+int durable_log_commit(struct durable_log *log, uint64_t end, struct error *error);
+int durable_log_trim(struct durable_log *log, uint64_t end, struct error *error);
+
+/* Returns the record's length. -EMSGSIZE if that is more than `room`. */
+int durable_log_read(struct durable_log *log, uint64_t sequence, void *buffer, size_t room,
+		     struct error *error);

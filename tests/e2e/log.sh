@@ -1,0 +1,220 @@
+#!/usr/bin/env bash
+# The durable log against real donors, each backed by a file on disk.
+. tests/lib/loopback.sh
+. tests/lib/log.sh
+
+ramspan keygen "$WORK/log.key" >/dev/null
+
+start_backed() {
+	local name
+	for name; do
+		start_donor "$name" 32M --backing "$WORK/$name.backing"
+	done
+}
+
+use_donors() {
+	donors=$(address_of "$@")
+}
+
+# log VERB [ARGUMENT]...: on the log "redo".
+log() {
+	ramspan log "$1" redo --donor "$donors" --log-key "$WORK/log.key" "${@:2}"
+}
+
+# load THREADS RECORDS_EACH [OPTION=VALUE]...: in the background, as $writer.
+load() {
+	logload redo "$1" "$2" donor="$donors" log-key="$WORK/log.key" size=16M "${@:3}" \
+		>>"$WORK/acknowledged" &
+	writer=$!
+}
+
+await_commits() {
+	wait_for 60 has_lines "$WORK/acknowledged" $(($(wc -l <"$WORK/acknowledged") + $1))
+}
+
+check_log() {
+	log cat --numbers "$@" >"$WORK/found"
+	check_records "$WORK/acknowledged" "$WORK/found"
+}
+
+start_backed a b
+use_donors a b
+touch "$WORK/acknowledged"
+
+test_records_come_back_as_they_were_given() {
+	expect_equal "$(log append --size 1M one 'two words' '')" "committed records 1 to 3"
+	printf 'carriage\r\n\n\xff\033[0m\nno newline' >"$WORK/lines"
+	expect_equal "$(log append <"$WORK/lines")" "committed records 4 to 7"
+	expect_equal "$(printf 'x\ny\0' | log append --null --acknowledge)" 8
+	cmp <(log cat) <(printf 'one\ntwo words\n\n' && cat "$WORK/lines" && printf '\nx\ny\n')
+	cmp <(log cat --from 7 --numbers --null) <(printf '7\tno newline\0008\tx\ny\0')
+	check donor_is a '.clients[0] | .kind == "log" and .volume == "redo"'
+}
+
+test_a_full_log_refuses_until_it_is_trimmed() {
+	local round next=1
+	for round in 1 2 3; do
+		seq -f "$round %01000g" 400 >"$WORK/lines"
+		expect_error 1 "full. Trim" log append --size 256K <"$WORK/lines"
+		cmp <(log cat) <(head -n 248 "$WORK/lines")
+		expect_match "$(log trim $((next + 100)))" "trimmed 100 records"
+		cmp <(log cat) <(sed -n 101,248p "$WORK/lines")
+		expect_error 1 "record $next is trimmed" log cat --from $next
+		log trim $((next += 248))
+	done
+	expect_error 1 "has not been appended" log trim $((next + 1))
+}
+
+test_the_longest_record_fits_and_no_longer_one() {
+	head -c 1M /dev/zero | tr '\0' x >"$WORK/longest"
+	for _ in 1 2 3 4 5; do cat "$WORK/longest" && echo; done >"$WORK/lines"
+	log append --size 8M <"$WORK/lines"
+	expect_error 1 "over this log's limit of 1048576" log append < <(cat "$WORK/longest" && echo y)
+	cmp <(log cat) "$WORK/lines"
+}
+
+test_mistakes_are_named_and_leave_nothing_behind() {
+	expect_error 1 "no such log.*--size" log append x
+	expect_error 2 "3 copies need as many donors" log append x --size 1M --copies 3
+	expect_error 1 "2 copies of 64 MiB.*cannot hold one" log append x --size 64M
+	expect_error 2 "--log-key FILE.*or --no-encrypt" ramspan log append redo x --donor "$donors"
+	expect_error 2 "one donor" log append x --size 1M --donor "localhost:${donors##*:}"
+	start_donor ram 8M
+	use_donors a ram
+	expect_error 1 "backing" log append x --size 1M
+	check donor_is a '.lent_bytes == 0'
+	use_donors a b
+	log append x --size 1M
+	expect_error 2 "size is 1 MiB" log append y --size 2M
+	expect_error 2 "not a record's number" log trim -- -1
+	ramspan keygen "$WORK/other.key"
+	expect_error 1 "another --log-key" log append y --size 1M --log-key "$WORK/other.key"
+	expect_error 2 "it is encrypted" ramspan log append redo y --donor "$donors" --no-encrypt
+	expect_equal "$(log cat)" x
+}
+
+test_donors_never_see_a_record() {
+	log append --size 1M a-marker-to-look-for
+	not grep -q a-marker-to-look-for "$WORK"/[ab].backing
+	ramspan log append plain --donor "$donors" --size 1M --no-encrypt a-marker-to-look-for
+	check grep -q a-marker-to-look-for "$WORK/a.backing"
+}
+
+damage() {
+	local offset
+	offset=$(grep -abo "$2" "$WORK/$1.backing" | cut -d: -f1)
+	printf X | dd of="$WORK/$1.backing" bs=1 seek="$offset" conv=notrunc status=none
+}
+
+test_a_damaged_record_comes_from_the_other_copy_or_not_at_all() {
+	local plain=(redo --donor "$donors" --no-encrypt)
+	ramspan log append "${plain[@]}" --size 1M first second third
+	damage a first
+	damage b third
+	expect_equal "$(ramspan log cat "${plain[@]}" | xargs)" "first second third"
+	damage b first
+	expect_error 1 "record 1 is damaged on every copy" ramspan log cat "${plain[@]}"
+}
+
+test_threads_commit_while_donors_and_the_writer_are_killed() {
+	local name
+	for name in a b; do
+		load 8 100000
+		await_commits 200
+		kill_donor $name
+		start_backed $name
+		await_commits 200
+		kill -KILL $writer
+		kill_donor a b
+		start_backed a b
+		check_log
+	done
+}
+
+test_a_new_writer_fences_the_old_one_and_a_reader_does_not() {
+	load 2 100000 2>"$WORK/old"
+	await_commits 50
+	log cat >/dev/null
+	expect_error 1 "would be lost" log destroy
+	await_commits 50
+	log append "0.0 0 "
+	not wait $writer
+	check grep -q "another writer has opened it" "$WORK/old"
+	check_log
+	expect_match "$(tail -n 1 "$WORK/found")" "0.0 0 $"
+}
+
+test_a_spare_replaces_a_dead_donor_and_then_a_frozen_one() {
+	start_backed c
+	use_donors a b c
+	load 4 100000 repair-delay=100ms timeout=200ms
+	await_commits 200
+	check donor_is c '.lent_bytes == 0'
+	kill_donor a
+	wait_for 30 donor_is c '.lent_bytes > 0'
+	await_commits 200
+	start_backed a
+	wait_for 30 donor_is a '.lent_bytes == 0'
+	signal_donor STOP b
+	wait_for 30 donor_is a '.lent_bytes > 0'
+	await_commits 200
+	kill -KILL $writer
+	kill_donor b
+	check_log
+}
+
+test_a_live_log_moves_off_a_donor_that_stops() {
+	start_backed c
+	use_donors a b c
+	load 2 100000
+	await_commits 50
+	ramspan donor stop a
+	await_commits 50
+	kill -KILL $writer
+	check_log
+}
+
+test_without_every_copy_it_takes_force() {
+	log append --size 1M one
+	kill_donor b
+	expect_error 1 "1 of its 2 copies.*$(address_of b).*--force" log append two
+	expect_error 1 "--force" log cat
+	expect_match "$(log append two --force 2>&1)" "has 1 of its 2 copies"
+	start_backed b
+	log append three
+	kill_donor a
+	expect_equal "$(log cat --force | xargs)" "one two three"
+}
+
+test_a_commit_gives_up_and_says_on_whom() {
+	load 1 100000 give-up-after=1s 2>"$WORK/error"
+	await_commits 10
+	kill_donor b
+	not wait $writer
+	check grep -q "gave up after 1 s: the donor $(address_of b) is down" "$WORK/error"
+}
+
+test_destroy_loses_records_only_by_force() {
+	log append --size 1M one two
+	expect_error 1 "records 1 to 2 would be lost" log destroy
+	log trim 3
+	log destroy
+	check donor_is a '.lent_bytes == 0'
+	log append --size 1M again
+	ramspan log destroy redo --donor "$donors" --force
+	check donor_is b '.lent_bytes == 0'
+	expect_error 1 "no such log" log destroy --force
+}
+
+test_the_key_value_example_recovers() {
+	local kv=("$BUILD/examples/kv" store donor="$donors" log-key="$WORK/log.key" size=128K)
+	mkfifo "$WORK/input"
+	"${kv[@]}" <"$WORK/input" >"$WORK/answers" &
+	writer=$!
+	exec 3>"$WORK/input"
+	# Twice the log's size, so it must compact.
+	seq 600 | awk '{ printf "set key%d %0400d\n", $1 % 10, $1 }' >&3
+	wait_for 60 has_lines "$WORK/answers" 600
+	kill -KILL $writer
+	expect_equal "$(printf 'get key3\nget key\n' | "${kv[@]}" | sed 's/^0*//' | xargs)" "593 (none)"
+}
