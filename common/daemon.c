@@ -7,9 +7,11 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <systemd/sd-daemon.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 enum { LINE_BYTES = 1024 };
@@ -28,6 +30,29 @@ void daemon_harden(void)
 		limit.rlim_cur = limit.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &limit);
 	}
+}
+
+/* Not sd_notify: a client locks its libraries, and libsystemd's come to more than 3 MiB. */
+static void tell_systemd(const char *state, const char *line)
+{
+	const char *path = getenv("NOTIFY_SOCKET");
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	char text[LINE_BYTES + 64];
+
+	if (!path || (path[0] != '/' && path[0] != '@') || strlen(path) >= sizeof(address.sun_path))
+		return;
+	text_copy(address.sun_path, sizeof(address.sun_path), path);
+	if (path[0] == '@')
+		address.sun_path[0] = '\0';
+	snprintf(text, sizeof(text), "%s\nSTATUS=%s", state, line);
+
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return;
+	sendto(fd, text, strlen(text), MSG_NOSIGNAL, (struct sockaddr *)&address,
+	       (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path)));
+	close(fd);
 }
 
 static void tell_starter(int status, const char *line)
@@ -49,18 +74,19 @@ void daemon_ready(const char *message)
 
 	log_info("%s", message);
 	text_escape(line, sizeof(line), message);
-	sd_notifyf(0, "READY=1\nSTATUS=%s", line);
+	tell_systemd("READY=1", line);
 	tell_starter(0, line);
 }
 
 int daemon_failed(const struct error *error)
 {
 	int status = error->usage ? 2 : 1;
-	char line[LINE_BYTES];
+	char line[LINE_BYTES], state[32];
 
 	text_escape(line, sizeof(line), error->text);
 	dprintf(STDERR_FILENO, "ramspan: %s\n", line);
-	sd_notifyf(0, "STATUS=%s\nERRNO=%d", line, error->code);
+	snprintf(state, sizeof(state), "ERRNO=%d", error->code);
+	tell_systemd(state, line);
 	tell_starter(status, line);
 	return status;
 }
