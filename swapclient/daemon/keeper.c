@@ -41,7 +41,7 @@ struct keeper {
 	int answer; /* where a restart waits for a standby, or -1 */
 	struct held_file held_ledger, held_arena;
 	struct child client, standby;
-	uint64_t heap_bytes;
+	struct needs needs;
 	struct message serving; /* the client's, until a standby is ready too */
 	struct error failure;	/* the client's, if its code is set */
 	bool ready;		/* the volume has been announced, so it must not be given up */
@@ -74,8 +74,9 @@ static void stand_by(const struct keeper *keeper, int socket)
 	sigset_t signals;
 
 	prctl(PR_SET_NAME, "ramspan-standby");
-	reserve_heap(keeper->heap_bytes);
-	reserve_for_revival(keeper->held_ledger.bytes + keeper->held_arena.bytes);
+	reserve_heap(excess_u64(keeper->needs.heap_bytes, reserve_heap_size()));
+	reserve_for_revival((unsigned)keeper->needs.threads,
+			    keeper->held_ledger.bytes + keeper->held_arena.bytes);
 	message_send(socket, &message, -1);
 	if (message_receive(socket, &message, NULL, true) <= 0 || message.kind != MESSAGE_GO)
 		_exit(0);
@@ -144,7 +145,7 @@ static void answer_restart(struct keeper *keeper, const struct error *failure)
 /* With or without a standby, whoever waits for one now hears how it went. */
 static void standby_settled(struct keeper *keeper, const struct error *failure)
 {
-	struct message news = { .kind = MESSAGE_STANDBY, .value = (uint64_t)keeper->standby.pid };
+	struct message news = { .kind = MESSAGE_STANDBY, .pid = (uint64_t)keeper->standby.pid };
 
 	message_send(keeper->client.socket, &news, -1);
 	answer_restart(keeper, failure);
@@ -197,7 +198,7 @@ static void upgrade(struct keeper *keeper, int answer)
 {
 	struct estate estate = { keeper->lock,		keeper->arena, keeper->kept,
 				 keeper->client.socket, answer,	       keeper->client.pid,
-				 keeper->heap_bytes };
+				 keeper->needs };
 	struct error error;
 
 	close_fd(&keeper->answer);
@@ -213,7 +214,7 @@ static void hear(struct keeper *keeper, const struct message *message, int fd)
 	case MESSAGE_SERVING:
 		hold_files(keeper);
 		keeper->serving = *message;
-		keeper->heap_bytes = message->value;
+		keeper->needs = message->needs;
 		keeper->client_serves = true;
 		keeper->retry_due_ns = 0;
 		if (keeper->ready)
@@ -450,7 +451,7 @@ int keeper_go_on(const char *name, const struct estate *estate)
 	keeper.kept = estate->kept;
 	keeper.answer = estate->answer;
 	keeper.client = (struct child){ estate->client_pid, estate->client };
-	keeper.heap_bytes = estate->heap_bytes;
+	keeper.needs = estate->needs;
 	keeper.ready = keeper.client_serves = true;
 	hold_files(&keeper);
 	log_info("restarting as version " RAMSPAN_SOFTWARE);

@@ -8,20 +8,25 @@
 #include "common/error.h"
 
 enum message_kind {
-	MESSAGE_FAILED = 1, /* `error` says why */
-	MESSAGE_DONE = 2,   /* the answer to RESTART */
-	MESSAGE_WARM = 3,   /* from the standby: it is ready */
-	MESSAGE_GO = 4,	    /* to the standby: the client is dead */
-	MESSAGE_SERVING =
-		5, /* from the client; `error.text` says what, `value` is its heap's size */
-	MESSAGE_HOLD =
-		6, /* from the client: the ledger or the arena grew; or keep this descriptor */
+	MESSAGE_FAILED = 1,  /* `error` says why */
+	MESSAGE_DONE = 2,    /* the answer to RESTART */
+	MESSAGE_WARM = 3,    /* from the standby: it is ready */
+	MESSAGE_GO = 4,	     /* to the standby: the client is dead */
+	MESSAGE_SERVING = 5, /* from the client, with `needs`; `error.text` says what */
+	MESSAGE_HOLD = 6,    /* from the client: its files grew, or keep this descriptor */
 	MESSAGE_RESTART = 7, /* from the client, with a descriptor for the answer */
-	MESSAGE_STANDBY = 8, /* to the client: `value` is the standby's process id, or 0 */
+	MESSAGE_STANDBY = 8, /* to the client: the standby's `pid`, or 0 */
+};
+
+/* What a client uses before it serves a page, and so what its standby gets ready. */
+struct needs {
+	uint64_t heap_bytes, threads;
 };
 
 struct message {
-	uint64_t kind, value;
+	uint64_t kind;
+	struct needs needs;
+	uint64_t pid;
 	struct error error;
 };
 

@@ -1,6 +1,7 @@
 #include "swapclient/daemon/reserve.h"
 
 #include "common/log.h"
+#include "common/options.h"
 #include "common/text.h"
 #include "common/thread.h"
 
@@ -18,10 +19,7 @@
 #include <unistd.h>
 
 /* For rings, sockets and queue pairs; page tables come on top. */
-#define BALLAST_BYTES (2 * MIB)
-
-/* The queues of a small host, the control thread and the admin socket's. */
-enum { STACKS_READY = 8 };
+#define BALLAST_BYTES MIB
 
 static bool locked, flusher, spared;
 static struct held_file ballast;
@@ -112,26 +110,26 @@ static void *do_nothing(void *argument)
 }
 
 /* The C library keeps the stacks of threads that have ended, for the next ones. */
-static void ready_stacks(void)
+static void ready_stacks(unsigned wanted)
 {
-	pthread_t threads[STACKS_READY];
+	pthread_t threads[VOLUME_MAX_QUEUES + 1];
 	struct error error;
 	unsigned count = 0;
 
-	while (count < STACKS_READY &&
+	while (count < min_u64(wanted, ARRAY_SIZE(threads)) &&
 	       thread_start(&threads[count], "spare", do_nothing, NULL, &error) == 0)
 		count++;
 	while (count > 0)
 		pthread_join(threads[--count], NULL);
 }
 
-void reserve_for_revival(size_t mapped_bytes)
+void reserve_for_revival(unsigned threads, size_t mapped_bytes)
 {
 	size_t bytes = BALLAST_BYTES + mapped_bytes / PAGE_BYTES * sizeof(uint64_t);
 
 	if (!locked)
 		return;
-	ready_stacks();
+	ready_stacks(threads);
 
 	void *memory =
 		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -21,7 +21,7 @@ void reserve_heap(size_t bytes);
 size_t reserve_heap_size(void);
 
 /* For a standby: readies thread stacks, and holds pages that it frees for the kernel's needs. */
-void reserve_for_revival(size_t mapped_bytes);
+void reserve_for_revival(unsigned threads, size_t mapped_bytes);
 void reserve_spend(void);
 
 /* A file whose pages stay in RAM, whoever else has it mapped. Zero it first. */

@@ -297,7 +297,8 @@ static int open_all(struct server *server, struct error *error)
 
 static void announce(struct server *server)
 {
-	struct message message = { .kind = MESSAGE_SERVING, .value = reserve_heap_size() };
+	struct needs needs = { reserve_heap_size(), server->host.workers.count + 1 };
+	struct message message = { .kind = MESSAGE_SERVING, .needs = needs };
 	json_object *paths = json_object_new_array();
 	struct client_shape shape;
 
@@ -331,7 +332,7 @@ static void hear_keeper(struct server *server, struct pollfd *keeper)
 	int result = message_receive(keeper->fd, &message, NULL, false);
 
 	if (result > 0 && message.kind == MESSAGE_STANDBY)
-		server->standby_pid = (int)message.value;
+		server->standby_pid = (int)message.pid;
 	if (result == 0) {
 		log_warning(
 			"the keeper is gone: if this client dies, only \"ramspan attach %s\" revives it",

@@ -62,9 +62,9 @@ int upgrade_execute(const char *name, const struct estate *estate, struct error 
 {
 	char text[128];
 
-	snprintf(text, sizeof(text), "%d %d %d %d %d %d %" PRIu64, estate->lock, estate->arena,
-		 estate->kept, estate->client, estate->answer, estate->client_pid,
-		 estate->heap_bytes);
+	snprintf(text, sizeof(text), "%d %d %d %d %d %d %" PRIu64 " %" PRIu64, estate->lock,
+		 estate->arena, estate->kept, estate->client, estate->answer, estate->client_pid,
+		 estate->needs.heap_bytes, estate->needs.threads);
 	set_flags(estate, 0);
 	if (setenv(ESTATE_VARIABLE, text, 1) == 0)
 		execl(program, program, name, NULL);
@@ -86,7 +86,8 @@ bool upgrade_inherit(struct estate *estate)
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		*numbers[i] = (int)strtol(text, &text, 10);
-	estate->heap_bytes = strtoull(text, NULL, 10);
+	estate->needs.heap_bytes = strtoull(text, &text, 10);
+	estate->needs.threads = strtoull(text, &text, 10);
 	unsetenv(ESTATE_VARIABLE);
 	set_flags(estate, FD_CLOEXEC);
 	return true;

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "common/base.h"
-#include "common/error.h"
+#include "swapclient/daemon/message.h"
 
 /* `ramspan-swapclient --check-upgrade VERSION LEDGER` is how the old version asks the new. */
 #define UPGRADE_CHECK_OPTION "--check-upgrade"
@@ -14,7 +13,7 @@
 struct estate {
 	int lock, arena, kept, client, answer;
 	int client_pid;
-	uint64_t heap_bytes;
+	struct needs needs;
 };
 
 /* At start, from the main thread: finds out where a newer program would be. */

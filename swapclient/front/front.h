@@ -6,9 +6,6 @@
 
 #include "swapclient/front/workers.h"
 
-/* The longest read or write that the kernel may send. Each request in flight has such a buffer. */
-#define FRONT_REQUEST_BYTES (RUN_MAX_PAGES * PAGE_BYTES)
-
 enum { FRONT_NOTES_BYTES = CLIENT_NOTES_BYTES - 64 };
 
 /* The daemon as a front end sees it. It outlives the front end. */

@@ -13,7 +13,7 @@ static void file_init(void *context, struct fuse_conn_info *connection)
 
 	/* Not ATOMIC_O_TRUNC: with it the kernel takes the file to be empty after such an open. */
 	connection->want = connection->capable & (FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO);
-	connection->max_write = FRONT_REQUEST_BYTES;
+	connection->max_write = FILE_REQUEST_BYTES;
 	connection->max_background = (unsigned)clamp_u64(file->depth, 64, UINT16_MAX);
 	connection->congestion_threshold = connection->max_background;
 }
@@ -81,7 +81,7 @@ static void file_read(fuse_req_t call, fuse_ino_t inode, size_t wanted, off_t of
 	(void)inode;
 	(void)open_file;
 	/* The kernel would take a short answer for the end of the file, and fill in zeros. */
-	if (bytes > FRONT_REQUEST_BYTES)
+	if (bytes > FILE_REQUEST_BYTES)
 		fuse_reply_err(call, EIO);
 	else if (bytes == 0)
 		fuse_reply_buf(call, NULL, 0);

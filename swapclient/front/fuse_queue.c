@@ -7,11 +7,11 @@
 #include <linux/fuse.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-/* A slot's headers end where its second page starts, so that a write's data is aligned. */
 #define WRITE_HEADER_BYTES (sizeof(struct fuse_in_header) + sizeof(struct fuse_write_in))
-#define SLOT_BYTES (PAGE_BYTES + FRONT_REQUEST_BYTES)
+#define LONG_BYTES sizeof(struct long_buffer)
 
 /* One worker takes this much between two turns. Whatever is left is a backlog. */
 #define BATCH_BYTES (512 * KIB)
@@ -19,12 +19,27 @@ enum { BATCH_REQUESTS = 32 };
 
 #define DRAIN_PATIENCE_NS SECOND
 
+/*
+ * Any request may be a long write, so each is read into one of these, with a write's data aligned.
+ * Only a request of more than a page keeps it, which lets a lane do with fewer than it has slots.
+ */
+struct long_buffer {
+	struct long_buffer *next_free;
+	char unused[PAGE_BYTES - WRITE_HEADER_BYTES - sizeof(void *)];
+	union {
+		struct fuse_in_header header;
+		char headers[WRITE_HEADER_BYTES];
+	};
+	char data[FILE_REQUEST_BYTES];
+};
+
 struct slot {
 	struct request request;
 	struct slot *next_free;
 	struct lane *lane;
 	fuse_req_t call;
-	char *data;
+	char *page;
+	struct long_buffer *held; /* or NULL */
 };
 
 enum lane_state {
@@ -42,6 +57,7 @@ struct lane {
 	enum lane_state state;
 	atomic_bool wanted; /* by the lane before it */
 	struct slot *free_slots;
+	struct long_buffer *free_long;
 	unsigned busy_slots;
 	uint64_t batch_bytes;
 } __attribute__((aligned(64)));
@@ -59,6 +75,12 @@ struct fuse_queues {
 /* libfuse's callbacks have no argument for the buffer that their request was read into. */
 static _Thread_local struct lane *current_lane;
 
+static void free_long(struct lane *lane, struct long_buffer *buffer)
+{
+	buffer->next_free = lane->free_long;
+	lane->free_long = buffer;
+}
+
 static void request_done(struct request *request, int status)
 {
 	struct slot *slot = container_of(request, struct slot, request);
@@ -70,9 +92,23 @@ static void request_done(struct request *request, int status)
 		fuse_reply_buf(slot->call, request->buffer, request->bytes);
 	else
 		fuse_reply_write(slot->call, request->bytes);
+	if (slot->held)
+		free_long(lane, slot->held);
+	slot->held = NULL;
 	slot->next_free = lane->free_slots;
 	lane->free_slots = slot;
 	lane->busy_slots--;
+}
+
+static void *buffer_for(struct slot *slot, uint64_t bytes, const void *data)
+{
+	struct lane *lane = slot->lane;
+
+	if (bytes <= PAGE_BYTES)
+		return data ? memcpy(slot->page, data, bytes) : slot->page;
+	slot->held = lane->free_long;
+	lane->free_long = slot->held->next_free;
+	return data ? (void *)data : slot->held->data;
 }
 
 void fuse_queue_submit(fuse_req_t call, enum request_kind kind, uint64_t offset, uint64_t bytes,
@@ -88,7 +124,7 @@ void fuse_queue_submit(fuse_req_t call, enum request_kind kind, uint64_t offset,
 		.kind = kind, .offset = offset, .bytes = bytes, .done = request_done
 	};
 	if (kind != REQUEST_ZERO) {
-		slot->request.buffer = data ? (void *)data : slot->data;
+		slot->request.buffer = buffer_for(slot, bytes, data);
 		slot->request.region = lane->queues->buffers.region;
 		lane->batch_bytes += bytes;
 	}
@@ -119,8 +155,10 @@ static void ran_dry(struct lane *lane)
 static void take_one(struct lane *lane)
 {
 	struct fuse_queues *queues = lane->queues;
-	struct fuse_in_header *header = (void *)(lane->free_slots->data - WRITE_HEADER_BYTES);
-	ssize_t count = read(queues->fd, header, WRITE_HEADER_BYTES + FRONT_REQUEST_BYTES);
+	struct fuse_in_header *header = &lane->free_long->header;
+	ssize_t count =
+		read(queues->fd, (char *)lane->free_long + offsetof(struct long_buffer, header),
+		     WRITE_HEADER_BYTES + FILE_REQUEST_BYTES);
 
 	if (count > 0) {
 		/* As on a disk, a request that has started runs to its end. */
@@ -154,10 +192,11 @@ static bool feed(void *context)
 		lane->state = LANE_READABLE;
 	lane->batch_bytes = 0;
 	for (unsigned count = 0; lane->state == LANE_READABLE; count++) {
-		if (!lane->free_slots || count > BATCH_REQUESTS ||
-		    lane->batch_bytes > BATCH_BYTES) {
+		bool has_room = lane->free_slots && lane->free_long;
+
+		if (!has_room || count > BATCH_REQUESTS || lane->batch_bytes > BATCH_BYTES) {
 			call_for_help(lane);
-			return lane->free_slots != NULL;
+			return has_room;
 		}
 		take_one(lane);
 	}
@@ -173,22 +212,34 @@ static void begin(struct worker *worker, void *argument)
 	worker->feed_context = current_lane;
 }
 
+static size_t long_buffers(unsigned depth)
+{
+	return divide_up(depth, 2);
+}
+
+static size_t lane_bytes(unsigned depth)
+{
+	return depth * PAGE_BYTES + long_buffers(depth) * LONG_BYTES;
+}
+
 static void prepare_lane(struct fuse_queues *queues, unsigned index, unsigned depth)
 {
 	struct lane *lane = &queues->lanes[index];
+	struct slot *slot = queues->slots + (size_t)index * depth;
+	char *memory = queues->buffers.memory + index * lane_bytes(depth);
 
 	lane->event.done = became_readable;
 	lane->queues = queues;
 	lane->queue = queues->host->workers.each[index].queue;
 	lane->state = index == 0 ? LANE_READABLE : LANE_IDLE;
-	for (size_t i = (size_t)index * depth; i < (size_t)(index + 1) * depth; i++) {
-		queues->slots[i] = (struct slot){
-			.next_free = lane->free_slots,
-			.lane = lane,
-			.data = queues->buffers.memory + i * SLOT_BYTES + PAGE_BYTES,
-		};
-		lane->free_slots = &queues->slots[i];
+	for (unsigned i = 0; i < depth; i++, slot++, memory += PAGE_BYTES) {
+		*slot = (struct slot){ .next_free = lane->free_slots,
+				       .lane = lane,
+				       .page = memory };
+		lane->free_slots = slot;
 	}
+	for (size_t i = 0; i < long_buffers(depth); i++, memory += LONG_BYTES)
+		free_long(lane, (struct long_buffer *)memory);
 }
 
 int fuse_queues_create(struct fuse_queues **created, struct front_host *host, struct error *error)
@@ -206,7 +257,8 @@ int fuse_queues_create(struct fuse_queues **created, struct front_host *host, st
 	*created = queues;
 	if (!queues || !queues->slots)
 		return fail(error, ENOMEM, "cannot serve a file: out of memory");
-	if (front_buffers_take(&queues->buffers, slots * SLOT_BYTES, error) < 0)
+	if (front_buffers_take(&queues->buffers, shape.queues * lane_bytes(shape.queue_depth),
+			       error) < 0)
 		return error_result(error);
 	for (unsigned i = 0; i < shape.queues; i++)
 		prepare_lane(queues, i, shape.queue_depth);

@@ -11,6 +11,9 @@
 
 #include <fuse_lowlevel.h>
 
+/* The longest read or write that the kernel may send. */
+#define FILE_REQUEST_BYTES (RUN_MAX_PAGES * PAGE_BYTES)
+
 struct fuse_queues;
 
 int fuse_queues_create(struct fuse_queues **created, struct front_host *host, struct error *error);

@@ -12,6 +12,9 @@
 /* The kernel has fewer than 32 swap areas for the whole host. */
 enum { DEVICES_MAX = 16 };
 
+/* Every tag needs a locked buffer for the longest write, so this is most of what a queue costs. */
+#define REQUEST_BYTES (64 * KIB)
+
 #define ADDED_MIN_BYTES MIB
 #define ADDED_REQUEST_MIN_BYTES (16 * KIB)
 
@@ -65,9 +68,8 @@ static uint32_t request_bytes(const struct front *front, unsigned index)
 	uint64_t pages = front->notes->records[index].bytes / 1024 / tags / PAGE_BYTES;
 
 	if (index == 0)
-		return FRONT_REQUEST_BYTES;
-	return (uint32_t)clamp_u64(pages * PAGE_BYTES, ADDED_REQUEST_MIN_BYTES,
-				   FRONT_REQUEST_BYTES);
+		return REQUEST_BYTES;
+	return (uint32_t)clamp_u64(pages * PAGE_BYTES, ADDED_REQUEST_MIN_BYTES, REQUEST_BYTES);
 }
 
 static struct ublk_device *prepare(struct front *front, unsigned index)
