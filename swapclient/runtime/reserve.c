@@ -81,7 +81,7 @@ static int await_members(struct client *client, uint32_t next, struct error *err
 	uint64_t progress_ns = clock_ns();
 
 	while (next < volume->wanted_extents && !volume->header->thin) {
-		if (bit_count(atomic_load(&volume_extent(volume, next)->roles).kept) == width) {
+		if (bit_count(extent_roles(volume_extent(volume, next)).kept) == width) {
 			next++;
 			progress_ns = clock_ns();
 		} else if (!client_await(client, progress_ns + (is_leasing(volume) ? STALLED_NS :

@@ -42,7 +42,7 @@ static unsigned best_of(const struct op *op, unsigned members)
 
 bool fetch_is_far(const struct op *op)
 {
-	unsigned holders = peek(op->records[0].current) & atomic_load(&op->extent->roles).readable;
+	unsigned holders = peek(op->records[0].current) & extent_roles(op->extent).readable;
 
 	if (!holders)
 		return false;
@@ -194,7 +194,7 @@ enum outcome fetch_step(struct op *op)
 	if (!op->unproven)
 		return OUTCOME_DONE;
 
-	unsigned holders = op->holders & atomic_load(&op->extent->roles).readable;
+	unsigned holders = op->holders & extent_roles(op->extent).readable;
 	unsigned offered = op_reachable(op, holders & ~op->asked);
 	unsigned chosen = choose(op, offered, op->arrived | (op->owed & ~op->late));
 

@@ -35,7 +35,7 @@ static unsigned tier_of(const struct choice *choice, unsigned slot)
 static int best_member(const struct choice *choice)
 {
 	const struct extent_record *record = choice->extent->record;
-	unsigned kept = atomic_load(&choice->extent->roles).kept, best_key = UINT32_MAX;
+	unsigned kept = extent_roles(choice->extent).kept, best_key = UINT32_MAX;
 	int best = -1;
 
 	for_each_bit(slot, choice->pool & ~choice->chosen) {

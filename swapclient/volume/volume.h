@@ -41,6 +41,12 @@ struct extent {
 	uint64_t starved_until_ns, needed_until_ns;
 };
 
+/* clang 14 cannot compile the member of an atomic_load's result. */
+static inline struct roles extent_roles(const struct extent *extent)
+{
+	return atomic_load(&extent->roles);
+}
+
 struct donor {
 	/*
 	 * Odd while it is up. A link may be used only while its own epoch is this one. A queue that

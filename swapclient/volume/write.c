@@ -97,7 +97,7 @@ static void commit(struct op *op)
 	}
 	withdraw_intents(op);
 	count_used(op, change);
-	op_mark_behind(op, atomic_load(&op->extent->roles).kept & ~op->arrived);
+	op_mark_behind(op, extent_roles(op->extent).kept & ~op->arrived);
 	op->io->committed_ns = op->io->now_ns;
 }
 
@@ -105,8 +105,7 @@ static void commit(struct op *op)
 static void ask_for_members(struct op *op)
 {
 	struct volume *volume = op->io->volume;
-	bool has_none =
-		!volume_suffices(volume, op->extent, atomic_load(&op->extent->roles).writable);
+	bool has_none = !volume_suffices(volume, op->extent, extent_roles(op->extent).writable);
 	uint64_t moment_ns = min_u64(250 * MILLISECOND, peek(volume->write_timeout_ns) / 4);
 
 	if ((has_none || op_waited_ns(op) >= moment_ns) &&
@@ -188,7 +187,7 @@ static bool take_intents(struct op *op)
 static void seal_and_store(struct op *op, uint8_t *plain)
 {
 	struct io *io = op->io;
-	unsigned writable = atomic_load(&op->extent->roles).writable;
+	unsigned writable = extent_roles(op->extent).writable;
 
 	if (!volume_suffices(io->volume, op->extent, op_reachable(op, writable))) {
 		ask_for_members(op);
