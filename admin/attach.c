@@ -1,6 +1,7 @@
 /* `attach` and `detach`. */
 #include "admin/daemons.h"
 #include "admin/launch.h"
+#include "admin/pool.h"
 #include "admin/start.h"
 #include "admin/swap.h"
 #include "admin/terminal.h"
@@ -21,6 +22,11 @@ static int end_volume(const char *name, bool force, struct error *error)
 	return 0;
 }
 
+static bool has_pool(const struct start *start)
+{
+	return start->options.volume.pool.url[0];
+}
+
 static void when_ready(void *context)
 {
 	struct start *start = context;
@@ -30,6 +36,8 @@ static void when_ready(void *context)
 	if (start->asked_for_swap && swap_turn_on(name, &(struct swap_choices){ 0 }, &error) < 0)
 		complain("%s. The volume stays attached: run \"ramspan swapon %s\"", error.text,
 			 name);
+	if (has_pool(start))
+		pool_tend_volume(&start->record);
 }
 
 static int attach_in_background(struct start *start, struct error *error)
@@ -44,17 +52,23 @@ static int attach_in_background(struct start *start, struct error *error)
 			end_volume(name, true, &ignored);
 		return error_result(error);
 	}
-	return 0;
+	if (!has_pool(start))
+		return 0;
+	return launch_helper(SUBJECT_VOLUME, name, pool_tend_volume, &start->record, error);
 }
 
 static int attach(struct start *start, struct error *error)
 {
 	if (start->asked_for_swap && geteuid() != 0)
 		return fail(error, EPERM, "--swap needs root. Without root, try --file PATH");
+	if (has_pool(start) && !start->resuming &&
+	    pool_choose(&start->options.volume, start->settings, error) < 0)
+		return error_result(error);
 	if (start->background)
 		return attach_in_background(start, error);
 	return launch_foreground(SUBJECT_VOLUME, start->record.name, start->settings,
-				 start->asked_for_swap ? when_ready : NULL, start, error);
+				 start->asked_for_swap || has_pool(start) ? when_ready : NULL,
+				 start, error);
 }
 
 static int run_attach(const struct invocation *call, struct error *error)

@@ -3,7 +3,7 @@
 
 #include "admin/daemons.h"
 #include "admin/moves.h"
-#include "admin/record.h"
+#include "admin/pool.h"
 #include "admin/swap.h"
 #include "admin/terminal.h"
 #include "common/text.h"
@@ -26,6 +26,26 @@ static void report(json_object *result, const char *key, bool dry_run, const cha
 		say("%s %s", dry_run ? would : does, text_size(json_u64(result, key)).text);
 }
 
+/* Consumes `request`. Where room is lacking and the volume has a pool, it takes donors from there.
+ */
+static int ask_with_pool(const char *name, json_object *request, json_object **result,
+			 struct error *error)
+{
+	JSON_OWNED json_object *owned = request;
+	char address[ADDRESS_BYTES];
+	struct error ignored;
+
+	for (;;) {
+		int status =
+			daemon_ask(SUBJECT_VOLUME, name, json_object_get(owned), result, error);
+
+		if (status != -ENOSPC || json_bool(owned, "dry_run") ||
+		    pool_extend(name, address, &ignored) < 0)
+			return status;
+		say("added %s from the pool", address);
+	}
+}
+
 static int ask(const struct invocation *call, json_object *request, const struct outcome *outcome,
 	       struct error *error)
 {
@@ -37,7 +57,7 @@ static int ask(const struct invocation *call, json_object *request, const struct
 	json_put_bool(request, "force", call_has(call, "force"));
 	record_guard(true);
 
-	int status = daemon_ask(SUBJECT_VOLUME, name, request, &result, error);
+	int status = ask_with_pool(name, request, &result, error);
 
 	if (status == 0 && outcome->note && !dry_run)
 		record_change(&volume_option_table, name, outcome->settings, outcome->added,
@@ -52,6 +72,11 @@ static int ask(const struct invocation *call, json_object *request, const struct
 int change_donors(const struct invocation *call, const char *verb, const struct text_list *donors,
 		  bool note, struct error *error)
 {
+	JSON_OWNED json_object *status = NULL;
+
+	if (daemon_status(SUBJECT_VOLUME, call->words.items[0], &status, error) < 0)
+		return error_result(error);
+
 	json_object *request = request_new(verb), *list = json_put_array(request, "donors");
 	bool adding = strcmp(verb, "add") == 0;
 	struct outcome outcome = { .note = note,
@@ -60,6 +85,7 @@ int change_donors(const struct invocation *call, const char *verb, const struct 
 
 	for (unsigned i = 0; i < donors->count; i++)
 		json_append_text(list, donors->items[i]);
+	json_put_bool(request, "swap", swap_is_on(status));
 	return ask(call, request, &outcome, error);
 }
 

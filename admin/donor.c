@@ -3,6 +3,7 @@
 
 #include "admin/daemons.h"
 #include "admin/launch.h"
+#include "admin/pool.h"
 #include "admin/start.h"
 #include "admin/status.h"
 #include "common/text.h"
@@ -19,16 +20,35 @@ const char *donor_name(const struct invocation *call)
 							      donor_option_table.default_name;
 }
 
+static int start_donor(struct start *start, struct error *error)
+{
+	struct announcer announcer = { .record = &start->record, .options = &start->options.donor };
+	const struct pool_options *pool = &start->options.donor.pool;
+	const char *name = start->record.name;
+
+	if (pool->url[0] && etcd_open(&announcer.etcd, pool, error) < 0)
+		return error_result(error);
+	if (!start->background)
+		return launch_foreground(SUBJECT_DONOR, name, start->settings,
+					 pool->url[0] ? pool_tend_donor : NULL, &announcer, error);
+	if (launch_background(SUBJECT_DONOR, name, start->settings, error) < 0)
+		return error_result(error);
+	if (!pool->url[0])
+		return 0;
+	/* Here first, so that a script's next command finds the donor in the pool. */
+	if (pool_announce(&announcer, error) < 0)
+		complain("warning: donor %s is not in the pool yet: %s. It keeps trying", name,
+			 error->text);
+	return launch_helper(SUBJECT_DONOR, name, pool_tend_donor, &announcer, error);
+}
+
 static int run_start(const struct invocation *call, struct error *error)
 {
 	struct start start;
-	const char *name = start.record.name;
 	int status = start_prepare(&start, call, error);
 
-	if (status == 0 && start.background)
-		status = launch_background(SUBJECT_DONOR, name, start.settings, error);
-	else if (status == 0)
-		status = launch_foreground(SUBJECT_DONOR, name, start.settings, NULL, NULL, error);
+	if (status == 0)
+		status = start_donor(&start, error);
 	start_free(&start);
 	return status;
 }

@@ -170,7 +170,8 @@ const struct command donor_reclaim_command = {
 	.name = "donor reclaim",
 	.usage = "[NAME]",
 	.summary = "Free the slabs of clients that are absent",
-	.details = "Without --force it only says what would be lost. Logs are never touched.",
+	.details = "Without --force it only says what would be lost. A log is freed only if "
+		   "--volume names it.",
 	.options = OPTIONS({ "volume", "NAME", "only this volume's" },
 			   { "host", "HOST", "only this client host's" },
 			   { "tenant", "TENANT", "only this tenant's" },
@@ -199,8 +200,8 @@ const struct command donor_revoke_command = {
 	.name = "donor revoke",
 	.usage = "[NAME] --tenant TENANT",
 	.summary = "Cut a tenant's live sessions",
-	.details = "Remove the tenant's keys and run \"donor reload\" first, or its clients come "
-		   "back.",
+	.details =
+		"Its keys are refused until the next \"donor reload\", so remove their files too.",
 	.options = OPTIONS({ "tenant", "TENANT", "whose sessions" },
 			   { "force", NULL, "do it, although its clients lose this donor" }),
 	.examples = EXAMPLES("ramspan donor revoke --tenant guests --force"),

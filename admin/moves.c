@@ -30,13 +30,12 @@ static bool has_leaving_donor(json_object *status)
 
 static int judge_moves(void *context, json_object *status, struct error *error)
 {
-	bool leaving = has_leaving_donor(status), settled = json_bool(status, "settled");
 	uint64_t room_bytes = json_u64(status, "stuck_bytes") + json_u64(status, "missing_bytes");
 	bool blocked = room_bytes > 0 || json_u64(status, "stalled_bytes") > 0 ||
 		       (json_is(status, "health", "degraded") &&
 			json_u64(json_child(status, "moves"), "left_bytes") == 0);
 
-	if (settled && !leaving)
+	if (json_bool(status, "settled"))
 		return 1;
 	show_moves(status);
 	if (!patience_ran_out(context, blocked,
@@ -50,7 +49,7 @@ static int judge_moves(void *context, json_object *status, struct error *error)
 	else
 		error_set(error, EAGAIN, false,
 			  "the moves wait for a donor that is away. See \"ramspan status\"");
-	if (leaving)
+	if (has_leaving_donor(status))
 		return error_result(error);
 	complain("%s", error->text);
 	return 1;
@@ -80,7 +79,7 @@ static int judge_healthy(void *context, json_object *status, struct error *error
 
 	text_copy(context, NAME_BYTES, healthy ? "moving" : json_text(status, "health"));
 	show_moves(status);
-	if (healthy && json_bool(status, "settled") && !has_leaving_donor(status))
+	if (healthy && json_bool(status, "settled"))
 		return 1;
 	return fail_if_lost(status, error);
 }

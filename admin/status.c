@@ -3,6 +3,7 @@
 
 #include "admin/command.h"
 #include "admin/daemons.h"
+#include "admin/fleet.h"
 #include "admin/record.h"
 #include "common/text.h"
 
@@ -120,10 +121,34 @@ static int gather_here(const char *name, json_object **all, struct error *error)
 	return 0;
 }
 
+static int run_fleet_status(const struct invocation *call, struct error *error)
+{
+	JSON_OWNED json_object *fleet = NULL;
+
+	if (call->words.count > 0)
+		return fail_usage(error, EINVAL,
+				  "unexpected argument \"%.80s\". Put commas between addresses",
+				  call->words.items[0]);
+	if (fleet_gather(call, &fleet, error) < 0)
+		return error_result(error);
+	if (call_has(call, "json"))
+		print_json(fleet);
+	else
+		fleet_print(fleet);
+
+	uint64_t answered = json_sum(fleet, "sites", "donors");
+
+	if (call_has(call, "check"))
+		return answered == 0 || answered < json_count(fleet, "donors");
+	return answered == 0 && json_count(fleet, "donors") > 0;
+}
+
 static int run_status(const struct invocation *call, struct error *error)
 {
 	JSON_OWNED json_object *all = NULL;
 
+	if (call_has(call, "donor") || call_has(call, "pool"))
+		return run_fleet_status(call, error);
 	if (gather_here(call->words.count ? call->words.items[0] : NULL, &all, error) < 0)
 		return error_result(error);
 	if (call_has(call, "json"))
@@ -138,8 +163,9 @@ const struct command status_command = {
 	.usage = "[NAME]",
 	.summary = "Show this host's volumes and donors, or a fleet of donors",
 	.options = OPTIONS({ "json", NULL, "print JSON, which only ever gains keys" },
-			   { "check", NULL, "exit with 1 unless all is healthy" }),
-	.examples = EXAMPLES("ramspan status", "ramspan status swap0 --check"),
+			   { "check", NULL, "exit with 1 unless all is healthy" }, FLEET_OPTIONS),
+	.examples = EXAMPLES("ramspan status", "ramspan status swap0 --check",
+			     "ramspan status --donor mem1,mem2 --key-file ramspan.key"),
 	.max_words = 1,
 	.run = run_status,
 };

@@ -41,11 +41,9 @@ static void print_memory(json_object *donor)
 {
 	uint64_t stuck_bytes = json_sum(donor, "clients", "stuck_bytes");
 
-	if (json_u64(donor, "pinned_bytes") < json_u64(donor, "size_bytes") &&
-	    json_is(donor, "medium", "ram"))
-		status_line("memory",
-			    "%s is pinned. The rest is left to this host, to keep %s free.",
-			    status_size(donor, "pinned_bytes").text,
+	if (json_u64(donor, "withheld_bytes") > 0)
+		status_line("memory", "%s is withheld for now, to keep %s free on this host.",
+			    status_size(donor, "withheld_bytes").text,
 			    status_size(donor, "keep_free_bytes").text);
 	if (!json_is(donor, "medium", "ram"))
 		status_line("backing", "slabs outlast a restart%s.",

@@ -7,7 +7,6 @@
 #include "admin/swap_area.h"
 #include "admin/terminal.h"
 #include "admin/tuning.h"
-#include "common/identity.h"
 #include "common/text.h"
 
 #include <errno.h>
@@ -86,15 +85,12 @@ static int priority_above_disks(const struct swap_areas *areas)
 	return priority < SWAP_MAX_PRIORITY ? priority : SWAP_MAX_PRIORITY;
 }
 
-static int check_donors_are_remote(json_object *status, const char *host, struct error *error)
+static int check_donors_are_remote(json_object *status, struct error *error)
 {
-	struct identity identity;
-
-	identity_read(&identity);
 	for (size_t i = 0; i < json_count(status, "donors"); i++) {
 		json_object *donor = json_item(status, "donors", i);
 
-		if (json_is(donor, "host", *host ? host : identity.host))
+		if (json_bool(donor, "local"))
 			return fail(error, EINVAL,
 				    "donor %s is on this host, so swapping to it frees nothing. "
 				    "Remove it, or give --allow-local",
@@ -103,7 +99,7 @@ static int check_donors_are_remote(json_object *status, const char *host, struct
 	return 0;
 }
 
-/* `attach --swap` has checked most of this, but a plain volume may become swap later. */
+/* `attach --swap` checks most of this too, but a plain volume may become swap later. */
 static int check_fit_for_swap(json_object *status, const struct volume_options *options,
 			      struct error *error)
 {
@@ -123,9 +119,7 @@ static int check_fit_for_swap(json_object *status, const struct volume_options *
 	if (!is_readable(status))
 		return fail(error, EIO, "volume %s is %s. See \"ramspan status %s\"", name,
 			    json_text(status, "health"), name);
-	if (json_bool(status, "swap") || options->allow_local)
-		return 0;
-	return check_donors_are_remote(status, options->host, error);
+	return options->allow_local ? 0 : check_donors_are_remote(status, error);
 }
 
 /* `unknown_bytes` were written to the volume, and no swap area accounts for them. */
