@@ -26,24 +26,30 @@ static void report(json_object *result, const char *key, bool dry_run, const cha
 		say("%s %s", dry_run ? would : does, text_size(json_u64(result, key)).text);
 }
 
-/* Consumes `request`. Where room is lacking and the volume has a pool, it takes donors from there.
+/*
+ * Consumes `request`. Where room is lacking and the volume has a pool, it takes donors from there,
+ * and keeps them only if they made the change fit.
  */
 static int ask_with_pool(const char *name, json_object *request, json_object **result,
 			 struct error *error)
 {
 	JSON_OWNED json_object *owned = request;
+	JSON_OWNED json_object *undo = request_new("remove");
+	json_object *added = json_put_array(undo, "donors");
+	int status = daemon_ask(SUBJECT_VOLUME, name, json_object_get(owned), result, error);
 	char address[ADDRESS_BYTES];
 	struct error ignored;
 
-	for (;;) {
-		int status =
-			daemon_ask(SUBJECT_VOLUME, name, json_object_get(owned), result, error);
-
-		if (status != -ENOSPC || json_bool(owned, "dry_run") ||
-		    pool_extend(name, address, &ignored) < 0)
-			return status;
-		say("added %s from the pool", address);
+	while (status == -ENOSPC && !json_bool(owned, "dry_run") &&
+	       pool_extend(name, address, &ignored) == 0) {
+		json_append_text(added, address);
+		status = daemon_ask(SUBJECT_VOLUME, name, json_object_get(owned), result, error);
 	}
+	if (status < 0 && json_count(undo, "donors") > 0)
+		daemon_ask(SUBJECT_VOLUME, name, json_object_get(undo), NULL, &ignored);
+	for (size_t i = 0; status == 0 && i < json_count(undo, "donors"); i++)
+		say("added %s from the pool", json_item_text(undo, "donors", i));
+	return status;
 }
 
 static int ask(const struct invocation *call, json_object *request, const struct outcome *outcome,

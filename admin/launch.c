@@ -110,6 +110,7 @@ static int open_log(enum subject subject, const char *name, char path[PATH_MAX],
 static void leave_terminal(int log_fd, int ready_fd)
 {
 	setsid();
+	paths_leave_current_folder();
 	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
 	dup2(log_fd, STDOUT_FILENO);
 	dup2(log_fd, STDERR_FILENO);

@@ -144,6 +144,8 @@ static int judge_scrub(void *context, json_object *status, struct error *error)
 	say("scrubbed %s of volume %s: %" PRIu64 " bad cop%s found",
 	    text_size(json_u64(status, "used_bytes")).text, json_text(status, "name"), bad,
 	    bad == 1 ? "y" : "ies");
+	if (json_u64(status, "degraded_bytes") + json_u64(status, "stalled_bytes") > 0)
+		complain("copies on donors that are away were not checked. See \"ramspan status\"");
 	return fail_if_lost(status, error) < 0 ? error_result(error) : 1;
 }
 

@@ -45,6 +45,20 @@ static void hold_back(struct record *record, const struct reload *reload, json_o
 	}
 }
 
+/* A sound file passes even where live changes, such as an abandon, have left too few donors. */
+static int check(const struct record *record, const struct reload *reload, struct error *error)
+{
+	const struct option_table *table = record->table;
+	union any_options alone;
+	struct error ignored;
+	bool sound = settings_to_options(table, record->name, record->configured, &alone,
+					 &ignored) == 0 &&
+		     table->check(&alone, &ignored) == 0;
+
+	options_free(table, &alone);
+	return sound ? 0 : table->check(&reload->options, error);
+}
+
 static int reload_record(const struct invocation *call, struct record *record,
 			 struct reload *reload, reload_apply *apply, struct error *error)
 {
@@ -60,8 +74,7 @@ static int reload_record(const struct invocation *call, struct record *record,
 	reload->wanted = settings_complete(table, after);
 	reload->taken = json_object_new_object();
 	if (settings_to_options(table, record->name, after, &reload->options, error) < 0 ||
-	    (record->run && table->check(&reload->options, error) < 0) ||
-	    apply(call, reload, error) < 0)
+	    (record->run && check(record, reload, error) < 0) || apply(call, reload, error) < 0)
 		return error_result(error);
 	hold_back(record, reload, before);
 	return record->run && !call_has(call, "dry-run") ? record_save(record, error) : 0;

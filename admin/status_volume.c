@@ -101,6 +101,7 @@ static void print_stalled(json_object *volume, json_object *away, size_t count)
 
 static void print_degraded(json_object *volume, json_object *away, size_t count)
 {
+	uint64_t spare = json_u64(volume, "spare_hosts");
 	const char *lack = json_u64(volume, "data_pieces") ? "is short of pieces" :
 			   json_u64(volume, "copies") == 2 ? "has one copy" :
 							     "is short of copies";
@@ -112,9 +113,22 @@ static void print_degraded(json_object *volume, json_object *away, size_t count)
 		show(TONE_PLAIN, ": new data would not be fully protected");
 	show_cause(away, count);
 	say(". Nothing is lost.");
-	if (away && json_is(away, "state", "paused"))
+	if (spare > 0)
+		status_line("margin", "%" PRIu64 " more host%s can fail with no page lost.", spare,
+			    plural(spare));
+	else
+		status_line("margin", "none: one more failed host could lose pages.");
+	if (!away || json_u64(volume, "missing_bytes") > 0 ||
+	    json_u64(json_child(volume, "moves"), "left_bytes") > 0)
+		return;
+	if (json_is(away, "state", "paused"))
 		status_line("action", "None: %s is paused, and repair waits for it.",
 			    json_text(away, "address"));
+	else
+		status_line("action",
+			    "Bring it back. Repair onto other donors starts once it has been down "
+			    "for %s.",
+			    json_text(json_child(volume, "settings"), "repair-delay"));
 }
 
 static void print_health(json_object *volume)
@@ -136,11 +150,7 @@ static void print_health(json_object *volume)
 			    plural(spare));
 		else
 			say(", but the failure of one host would lose pages.");
-		return;
 	}
-	if (json_is(volume, "health", "degraded"))
-		status_line("margin", "%" PRIu64 " more host%s can fail with no page lost.", spare,
-			    plural(spare));
 }
 
 static void print_room(json_object *volume)

@@ -31,7 +31,7 @@ static int apply_key(const struct invocation *call, struct reload *reload, struc
 		json_put_text(request, "key_file", file);
 	if (daemon_ask(SUBJECT_VOLUME, call->words.items[0], request, &result, error) < 0)
 		return error_result(error);
-	say("the key is %s", json_text(result, "fingerprint"));
+	say("volume %s uses key %s", call->words.items[0], json_text(result, "fingerprint"));
 	return 0;
 }
 

@@ -182,3 +182,19 @@ bool path_runtime_exists(enum subject subject, const char *name, const char *suf
 	return path_find(path, FOLDER_RUNTIME, subject, name, suffix, &error) == 0 &&
 	       access(path, F_OK) == 0;
 }
+
+void paths_leave_current_folder(void)
+{
+	char current[PATH_MAX], absolute[2 * PATH_MAX];
+
+	if (!getcwd(current, sizeof(current)) || chdir("/") < 0)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
+		const char *chosen = variable(folders[i].variable);
+
+		if (!chosen || chosen[0] == '/')
+			continue;
+		snprintf(absolute, sizeof(absolute), "%s/%s", current, chosen);
+		setenv(folders[i].variable, absolute, true);
+	}
+}

@@ -35,5 +35,8 @@ int path_lock_name(enum subject subject, const char *name, struct error *error);
 /* Whether a process holds the name's lock. Asking never makes path_lock_name fail. */
 bool path_name_in_use(enum subject subject, const char *name);
 
+/* Moves the process to /, and makes any relative folder in the environment absolute first. */
+void paths_leave_current_folder(void);
+
 /* Whether the runtime folder has this file. */
 bool path_runtime_exists(enum subject subject, const char *name, const char *suffix);
