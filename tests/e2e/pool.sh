@@ -1,0 +1,148 @@
+#!/usr/bin/env bash
+# Donors and volumes that meet through a real etcd.
+. tests/lib/loopback.sh
+
+# Its peer port is never used, since it is alone.
+start_etcd() {
+	local scheme=$1
+	shift
+	etcd --data-dir "$WORK/etcd" --listen-peer-urls http://127.0.0.1:0 \
+		--listen-client-urls "$scheme://$server" \
+		--advertise-client-urls "$scheme://$server" \
+		--heartbeat-interval 20 --election-timeout 100 "$@" >>"$WORK/etcd.log" 2>&1 &
+	etcd_pid=$!
+	control=(env ETCDCTL_API=3 etcdctl --endpoints "$scheme://$server" "${tls[@]}")
+	wait_for 30 "${control[@]}" endpoint health
+}
+
+# etcd's gateway dials the port that it was told, so that cannot be 0: take an address of our own.
+ip=127.$((($$ >> 16) + 1)).$((($$ >> 8) & 255)).$(($$ & 255))
+server=$ip:23790
+pool=etcd://$server/lab
+tls=()
+
+announced() {
+	"${control[@]}" get --prefix --keys-only /ramspan/lab/donors/ | sed -n 's|.*/||p' | sort | paste -sd,
+}
+
+pool_is() {
+	[ "$(announced)" = "$(address_of "$@" | tr , '\n' | sort | paste -sd,)" ]
+}
+
+attach_from_pool() {
+	ramspan attach v --size "$1" --pool "$pool" --file "$WORK/v" --background "${@:2}"
+}
+
+fill() {
+	head -c "$1" /dev/urandom >"$WORK/data"
+	dd if="$WORK/data" of="$WORK/v" bs=1M conv=notrunc,fsync
+}
+
+verify() {
+	dd if="$WORK/v" bs="$(stat -c %s "$WORK/data")" count=1 iflag=direct | cmp - "$WORK/data"
+}
+
+test_a_volume_picks_near_donors_and_replaces_a_dead_one() {
+	start_etcd http
+	start_donor a 32M --site east --pool "$pool"
+	start_donor b 32M --site east --pool "$pool"
+	start_donor c 64M --site west --pool "$pool"
+	start_donor other 64M --site east --pool "${pool}2"
+	check pool_is a b c
+	"${control[@]}" put /ramspan/lab/donors/junk '{"version": 1, "address": "\u001b"}'
+	expect_equal "$(ramspan status --pool "$pool" --json | jq '.donors | length')" 3
+	"${control[@]}" del /ramspan/lab/donors/junk
+
+	expect_error 1 'is missing' attach_from_pool 100M
+	attach_from_pool 8M --site east --repair-delay 100ms
+	check volume_is v '[.donors[].site] == ["east", "east"]'
+	fill 8M
+	kill_donor a
+	wait_for 30 volume_is v '[.donors[].host] | sort == ["b", "c"]'
+	wait_healthy v
+	check pool_is b c
+	kill_donor b
+	verify
+}
+
+test_growth_and_a_stopping_donor_draw_on_the_pool() {
+	start_etcd http
+	start_donor a 8M --pool "$pool"
+	attach_from_pool 4M --copies 1
+	fill 4M
+	start_donor b 8M --pool "$pool"
+	expect_error 1 'missing' ramspan grow v 100M
+	wait_for 10 volume_is v '.donors | length == 1'
+	expect_match "$(ramspan grow v 12M)" "added $(address_of b) from the pool"
+	start_donor c 16M --pool "$pool"
+	ramspan donor stop a
+	verify
+	start_donor d 16M --pool "$pool"
+	ramspan set v copies=2
+	wait_healthy v
+}
+
+test_all_works_on_with_etcd_down_and_it_catches_up() {
+	start_etcd http
+	start_donor a 16M --pool "$pool"
+	attach_from_pool 4M --copies 1
+	kill -KILL "$etcd_pid"
+	wait "$etcd_pid" || true
+	rm -r "$WORK/etcd"
+	fill 4M
+	ramspan restart v
+	verify
+	expect_error 1 'cannot reach etcd' ramspan status --pool "$pool"
+	expect_match "$(start_donor b 16M --pool "$pool" 2>&1)" 'not in the pool yet'
+	ramspan attach w --size 1M --copies 1 --pool "$pool" --donor "$(address_of b)" \
+		--file "$WORK/w" --background
+
+	start_etcd http
+	wait_for 20 pool_is a b
+}
+
+test_a_frozen_donor_is_passed_over_and_its_lease_runs_out() {
+	start_etcd http
+	start_donor big 64M --pool "$pool"
+	start_donor small 8M --pool "$pool"
+	signal_donor STOP big
+	attach_from_pool 4M --copies 1
+	check volume_is v '[.donors[].host] == ["small"]'
+	wait_for 30 pool_is small
+	signal_donor CONT big
+	wait_for 30 pool_is big small
+}
+
+make_certificate() {
+	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj "/O=$1" \
+		-keyout "$WORK/$1.key" -out "$WORK/$1.crt" "${@:2}" 2>/dev/null
+}
+
+test_tls_and_a_password_guard_the_pool() {
+	make_certificate ca
+	make_certificate stranger
+	make_certificate leaf -CA "$WORK/ca.crt" -CAkey "$WORK/ca.key" \
+		-addext "subjectAltName=IP:$ip" -addext basicConstraints=CA:false
+	tls=(--cacert "$WORK/ca.crt" --cert "$WORK/leaf.crt" --key "$WORK/leaf.key")
+	start_etcd https --cert-file "$WORK/leaf.crt" --key-file "$WORK/leaf.key" \
+		--client-cert-auth --trusted-ca-file "$WORK/ca.crt" --bcrypt-cost 4
+	"${control[@]}" user add 'root:007 "x"'
+	"${control[@]}" auth enable
+	printf '007 "x"\r\n' >"$WORK/password"
+
+	pool=etcds://$ip:23791,$server/lab # nothing listens on the first
+	local status=(ramspan status --pool "$pool") ca=(--pool-ca-file "$WORK/ca.crt")
+	local leaf=(--pool-cert-file "$WORK/leaf.crt" --pool-key-file "$WORK/leaf.key")
+	local user=(--pool-user root --pool-password-file "$WORK/password")
+
+	chmod 644 "$WORK/password"
+	expect_error 2 'others can read' "${status[@]}" "${ca[@]}" "${leaf[@]}" "${user[@]}"
+	chmod 600 "$WORK/password"
+	expect_error 1 'certificate' "${status[@]}" --pool-ca-file "$WORK/stranger.crt" "${leaf[@]}" "${user[@]}"
+	expect_error 1 'cannot reach etcd' "${status[@]}" "${ca[@]}" "${user[@]}"
+	expect_error 1 'refuses' "${status[@]}" "${ca[@]}" "${leaf[@]}"
+	expect_error 1 'authentication failed' "${status[@]}" "${ca[@]}" "${leaf[@]}" "${user[@]}" --pool-user nobody
+	start_donor a 8M --pool "$pool" "${ca[@]}" "${leaf[@]}" "${user[@]}"
+	attach_from_pool 1M --copies 1 "${ca[@]}" "${leaf[@]}" "${user[@]}"
+	check volume_is v '[.donors[].host] == ["a"]'
+}
