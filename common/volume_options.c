@@ -62,7 +62,7 @@ static const struct option_row rows[] = {
 	    "how long a write waits for somewhere to go (default 10s)", .max = DAY_NS,
 	    .live = true),
 	ROW(give_up_after_ns, DURATION, "give-up-after", "TIME",
-	    "fail reads that wait this long for a donor (default never)", .min = MILLISECOND,
+	    "fail reads of pages unreachable this long (default never)", .min = MILLISECOND,
 	    .max = NEVER, .live = true),
 	ROW(source, IP, "source", "IP", "the local address to connect from"),
 	ROW(traffic_class, NUMBER, "traffic-class", "N",

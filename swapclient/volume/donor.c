@@ -187,6 +187,7 @@ void donor_up(struct volume *volume, unsigned index)
 	if (earliest != UINT64_MAX)
 		donor->turn = max_u64(donor->turn, earliest);
 	donor->up = true;
+	donor->down_since_ns = NEVER;
 	donor->epoch++;
 	volume->arrivals++;
 	volume->changes++;

@@ -17,12 +17,33 @@ uint64_t read_stretch(const struct volume *volume, uint64_t offset, uint64_t end
 	return min_u64(end, (page + pages) * PAGE_BYTES);
 }
 
+/*
+ * How long the run has been out of reach. That counts as waiting, or each of a host's million
+ * swapped pages would stall it anew before it is given up on.
+ */
+static uint64_t unreachable_ns(struct op *op)
+{
+	const struct io *io = op->io;
+	unsigned holders = op->holders & atomic_load(&op->extent->roles).readable;
+	unsigned absent = holders & ~op_reachable(op, holders);
+	uint64_t since_ns = absent ? 0 : NEVER;
+
+	for_each_bit(slot, absent) {
+		unsigned donor = op->extent->record->members[slot].donor;
+
+		since_ns = max_u64(since_ns, peek(io->volume->donors[donor].down_since_ns));
+	}
+	return excess_u64(io->now_ns, since_ns);
+}
+
 /* A waiting read holds nothing, so that it keeps nobody from mending what it waits for. */
 static void wait_or_give_up(struct op *op, enum wait_reason reason)
 {
 	const struct io *io = op->io;
 	uint64_t waited_ns = op_waited_ns(op);
 
+	if (reason == WAIT_DONOR)
+		waited_ns = max_u64(waited_ns, unreachable_ns(op));
 	op_let_go(op);
 	if (io->cancelled && (reason == WAIT_DONOR || waited_ns > SECOND))
 		op_end(op, -ECANCELED);

@@ -58,13 +58,14 @@ struct donor {
 	_Atomic bool far;
 	_Atomic int suspicion; /* the errno with which a queue took it down */
 	_Atomic uint64_t patience_ns;
+	_Atomic uint64_t down_since_ns; /* NEVER while it is up */
 
 	struct donor_record *record;
 	bool greeted, up;
 	uint16_t host, site;			     /* the first donor that has the same label */
 	uint32_t members, held_slabs, leasing_slabs; /* `members` counts the gone ones too */
 	uint32_t strikes; /* recent timeouts, which stretch its patience */
-	uint64_t strike_ns, down_since_ns, paused_until_ns, rtt_ns;
+	uint64_t strike_ns, paused_until_ns, rtt_ns;
 	uint64_t turn; /* see place.h */
 	uint64_t stuck_slabs;
 	struct wire_standing standing; /* `room_bytes` is less what we have asked for since */
