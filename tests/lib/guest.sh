@@ -47,6 +47,14 @@ add_guest_option() {
 	esac
 }
 
+# Each page crosses several of QEMU's threads, and on a busy machine each would queue for a CPU. Where
+# the scheduler groups by session, only the session's niceness counts. Without root, nothing changes.
+favoured() {
+	# shellcheck disable=SC2016 # for the inner shell
+	exec setsid nice -n $((EUID ? 0 : -10)) sh -c \
+		'nice 2>/dev/null >/proc/self/autogroup; exec "$@"' sh "$@"
+}
+
 # start_guest client|donor MIB [--cpus N] [--disk MIB] [--nvdimm MIB]: does not wait for it.
 start_guest() {
 	local name=$1 memory=$2 number=1 base=$WORK/$1 arguments
@@ -59,7 +67,8 @@ start_guest() {
 	done
 	arguments="console=ttyS0 loglevel=5 panic=-1 mitigations=off init_on_alloc=0 cryptomgr.notests"
 	arguments+=" no_timer_check $("$BUILD/tests/lab/tsc") sysctl.kernel.hung_task_timeout_secs=90"
-	arguments+=" swiotlb=noforce fstab=no systemd.getty_auto=0"
+	# Booting patches hot kernel code, and QEMU 7.2 may run it half patched on a second CPU.
+	arguments+=" maxcpus=1 swiotlb=noforce fstab=no systemd.getty_auto=0"
 	arguments+=" lab_name=$name lab_number=$number lab_work=$WORK lab_kernel=$LAB_KERNEL"
 	arguments+=" lab_agent=$BUILD/tests/lab/agent"
 	arguments+=" lab_path=$BUILD:$BUILD/tests/tools:/usr/local/bin:/usr/sbin:/usr/bin"
@@ -67,7 +76,7 @@ start_guest() {
 	rm -f "$base".{port,monitor}.{in,out}
 	mkfifo "$base".{port,monitor}.in
 	touch "$base".{port.out,monitor.out,console}
-	qemu-system-x86_64 "${qemu[@]}" -m "$memory" \
+	favoured qemu-system-x86_64 "${qemu[@]}" -m "$memory" \
 		-kernel "$LAB_KERNEL/vmlinux" -initrd "$LAB_KERNEL/initrd.img" -append "$arguments" \
 		-chardev "file,id=console,path=$base.console,append=on" -serial chardev:console \
 		-monitor "pipe:$base.monitor" -chardev "pipe,id=port,path=$base.port" \
