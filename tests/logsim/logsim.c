@@ -27,6 +27,7 @@ static struct model {
 	enum story story;
 	bool encrypted, spent;
 	unsigned copies;
+	uint64_t favourites[2]; /* strikes that this seed makes often */
 	uint32_t record_count, parents[RECORDS_MAX];
 	uint32_t history[RECORDS_MAX]; /* by sequence: what was committed, or found by an opener */
 	uint64_t generation;
@@ -229,6 +230,10 @@ static int turn(unsigned index, struct dlog_facts *facts)
 
 	int status = dlog_status(actor->log, &error);
 
+	if (!status && model.story == STORY_PLAIN && actor->generation == model.generation &&
+	    facts->committed.sequence != user->checked_end)
+		REQUIRE(world_count_copies(facts->head.position, facts->committed.position) >=
+			model.copies);
 	if (!status && !user->open)
 		on_open(actor, user, facts);
 	if (user->open && actor->generation)
@@ -262,7 +267,7 @@ static void strike(void)
 {
 	unsigned index = (unsigned)roll(ACTORS_MAX), donor = (unsigned)roll(world.donor_count);
 
-	switch (roll(14)) {
+	switch (roll(3) ? roll(16) : model.favourites[roll(2)]) {
 	case 0:
 		start_actor(index, roll(4), false);
 		break;
@@ -297,6 +302,12 @@ static void strike(void)
 	case 9:
 	case 10:
 		strike_by_story(index, donor);
+		break;
+	case 11:
+		world.slow_roots = (uint32_t)roll(1U << world.donor_count);
+		break;
+	case 12:
+		world.actors[index].cut_off = (uint32_t)roll(1U << world.donor_count);
 		break;
 	default:
 		world.dark = world.stopping = world.full = world.actors[index].cut_off = 0;
@@ -346,7 +357,7 @@ static void calm(void)
 
 	for (unsigned i = 0; i < ACTORS_MAX; i++)
 		actor_kill(&world.actors[i]);
-	world.dark = world.stopping = world.full = 0;
+	world.dark = world.stopping = world.full = world.slow_roots = 0;
 	start_actor(0, true, false);
 	for (unsigned step = 0;; step++) {
 		int status = turn(0, &facts);
@@ -376,13 +387,16 @@ static void calm(void)
 
 static void run_seed(uint64_t seed)
 {
-	enum story story = seed % STORY_COUNT;
-	unsigned copies = 1 + seed / STORY_COUNT % 3, spares = seed / STORY_COUNT / 3 % 3;
+	enum story story = seed % 2 ? STORY_PLAIN : seed / 2 % STORY_COUNT;
+	unsigned copies = 1 + seed / 10 % 3, spares = seed / 30 % 3;
 
 	if (story != STORY_PLAIN && copies == 1)
 		copies = 2;
 	world_start(seed, copies + (story == STORY_ONE_FORCE ? 0 : spares));
 	model = (struct model){ .story = story, .copies = copies, .encrypted = !roll(4) };
+	for (unsigned i = 0; i < ARRAY_SIZE(model.favourites); i++)
+		model.favourites[i] = roll(13);
+	world.slow_roots = (uint32_t)roll(1U << world.donor_count);
 	storm();
 	calm();
 	totals.torn_words += world.torn_words;

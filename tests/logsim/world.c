@@ -64,6 +64,8 @@ void donor_cut_power(unsigned index)
 	for (struct slab *slab = donor->slabs; slab < donor->slabs + donor->slab_count; slab++) {
 		uint64_t odds = roll(5); /* of 4, that a word had left the cache */
 
+		if (!memcmp(slab->visible, slab->durable, ROOT_BYTES))
+			continue;
 		for (size_t at = 0; at < ROOT_BYTES; at += 8) {
 			if (!memcmp(slab->visible + at, slab->durable + at, 8))
 				continue;
@@ -91,6 +93,35 @@ void donor_rot(unsigned index)
 
 	if (slab->name.label)
 		slab->durable[at] = slab->visible[at] ^= 1 << roll(8);
+}
+
+static bool agree(const struct donor *a, const struct donor *b, uint64_t from, uint64_t to)
+{
+	if (a->slab_count != 1 + SIM_RING_SLABS || b->slab_count != a->slab_count)
+		return false;
+	for (uint64_t bytes; from < to; from += bytes) {
+		uint64_t slab = 1 + from / SIM_SLAB_BYTES % SIM_RING_SLABS,
+			 at = from % SIM_SLAB_BYTES;
+
+		bytes = min_u64(to - from, SIM_SLAB_BYTES - at);
+		if (memcmp(a->slabs[slab].durable + at, b->slabs[slab].durable + at, bytes) != 0)
+			return false;
+	}
+	return true;
+}
+
+unsigned world_count_copies(uint64_t from, uint64_t to)
+{
+	uint64_t most = 0;
+
+	for (unsigned i = 0; i < world.donor_count; i++) {
+		unsigned count = 0;
+
+		for (unsigned j = i; j < world.donor_count; j++)
+			count += agree(&donors[i], &donors[j], from, to);
+		most = max_u64(most, count);
+	}
+	return (unsigned)most;
 }
 
 static struct slab *find_slab(struct donor *donor, uint64_t id)
@@ -201,6 +232,10 @@ static void move_link(struct sim_link *link)
 	const struct transfer *transfer = flight->transfer;
 	struct slab *slab = find_slab(&donors[link->donor], transfer->slab_id);
 
+	/* Records overtake roots, which stay unflushed for long. */
+	if (slab && !slab->name.label && transfer->kind != TRANSFER_READ &&
+	    world.slow_roots >> link->donor & 1 && roll(60))
+		return;
 	if (flight->stage == FLIGHT_ANSWERED) {
 		give_back(link, index, 0);
 	} else if (!slab || !is_current(link->donor, link->hello, link->reader)) {

@@ -61,7 +61,7 @@ struct actor {
 struct world {
 	uint64_t seed, dice, now_ns;
 	unsigned donor_count;
-	uint32_t dark, stopping, full; /* a bit for each donor */
+	uint32_t dark, stopping, full, slow_roots; /* a bit for each donor */
 	struct actor actors[ACTORS_MAX];
 	uint64_t torn_words, late_writes;
 };
@@ -91,3 +91,6 @@ void donor_crash(unsigned donor); /* its unflushed stores stay, and stay unflush
 void donor_wipe(unsigned donor);
 void donor_rot(unsigned donor);
 unsigned donor_slab_count(unsigned donor);
+
+/* The most donors whose persistent bytes agree between two positions. */
+unsigned world_count_copies(uint64_t from, uint64_t to);
