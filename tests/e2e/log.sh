@@ -218,3 +218,30 @@ test_the_key_value_example_recovers() {
 	kill -KILL $writer
 	expect_equal "$(printf 'get key3\nget key\n' | "${kv[@]}" | sed 's/^0*//' | xargs)" "593 (none)"
 }
+
+# A donor's backing with two logs, whose writers were killed: their last records are past the root.
+test_version_1_still_opens() {
+	local options
+	gzip -dc tests/samples/log-1.gz >"$WORK/old.backing"
+	install -m 600 tests/samples/log-1.key "$WORK/old.key"
+	start_donor old 1M --backing "$WORK/old.backing"
+	for options in "sealed --log-key=$WORK/old.key" "plain --no-encrypt"; do
+		read -ra options <<<"$options --donor $(address_of old)"
+		expect_equal "$(ramspan log append "${options[@]}" six)" "committed record 6"
+		expect_equal "$(ramspan log cat "${options[@]}" --numbers | xargs)" \
+			"2 two 3 three 4 5 five 6 six"
+	done
+}
+
+test_a_medium_that_forgets_is_refused() {
+	shared=$(mktemp /dev/shm/ramspan-test.XXXXXX)
+	at_exit remove_shared
+	start_donor shared 8M --backing "$shared"
+	use_donors a shared
+	expect_error 1 "does not survive a power cut" log append x --size 1M
+	check donor_is a '.lent_bytes == 0'
+}
+
+remove_shared() {
+	rm -f "$shared"
+}
