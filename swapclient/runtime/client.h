@@ -42,16 +42,16 @@ struct client_shape {
  * If it fails, no slab or ledger is left. With a NULL `ledger_path` the volume ends with the
  * process, and its writes are zero-copy. The caller holds the name's lock.
  */
-int client_create(struct client **client, const struct volume_options *options,
+int client_create(struct client **created, const struct volume_options *options,
 		  const char *ledger_path, struct error *error);
 
 /*
  * Takes up the volume in a ledger, whose last client must be dead, with the settings and the key
  * that it had. It reads no other file but the spill, and waits for no donor.
  * -ENODATA: it holds no data, since that client died before the volume was ready or the host has
- * rebooted. `client` is then still set, to be closed with `release`.
+ * rebooted. `resumed` is then still set, to be closed with `release`.
  */
-int client_resume(struct client **client, const char *ledger_path, struct error *error);
+int client_resume(struct client **resumed, const char *ledger_path, struct error *error);
 
 /* Whether this version can resume the ledger. It changes nothing, so a client may be running. */
 int client_check_ledger(const char *ledger_path, struct error *error);

@@ -22,7 +22,7 @@ static int map_range(struct ledger_file *file, uint64_t start, uint64_t end, voi
 {
 	uint64_t unit = (uint64_t)sysconf(_SC_PAGESIZE), offset = start - start % unit;
 	size_t bytes = divide_up(end, unit) * unit - offset;
-	int code = file->fd < 0 ? 0 : posix_fallocate(file->fd, (off_t)offset, (off_t)bytes);
+	int code = file->fd < 0 ? 0 : posix_fallocate(file->fd, (off_t)start, (off_t)(end - start));
 
 	if (code)
 		return fail(

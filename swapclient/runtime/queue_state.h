@@ -23,7 +23,7 @@ enum queue_use {
 	QUEUE_RECORDED,	 /* its intents are the ledger's, at `index` */
 };
 
-int queue_create(struct queue **queue, struct volume *volume, enum queue_use use, unsigned index,
+int queue_create(struct queue **created, struct volume *volume, enum queue_use use, unsigned index,
 		 struct error *error);
 
 /* Ends its requests, and waits for its transfers. By its owner. */

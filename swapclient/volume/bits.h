@@ -7,11 +7,14 @@
 
 #define BIT(number) (1U << (number))
 
-/* `mask` is read once. */
+/* `mask` is read once. `bit` is declared, so it cannot be in parentheses. */
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define for_each_bit(bit, mask)                                                                    \
 	for (unsigned bit##_left = (mask), bit = 0;                                                \
 	     bit##_left && ((bit) = (unsigned)__builtin_ctz(bit##_left), true);                    \
 	     bit##_left &= bit##_left - 1)
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline unsigned bit_count(unsigned mask)
 {

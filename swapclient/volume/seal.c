@@ -46,7 +46,8 @@ static void make_nonce(uint8_t nonce[NONCE_BYTES], uint64_t page, uint64_t write
 }
 
 /* Sums the copy, which stays still even where the original does not. */
-static uint64_t copy_and_sum(uint64_t page, uint64_t write, const void *from, void *to)
+__attribute__((nonnull)) static uint64_t copy_and_sum(uint64_t page, uint64_t write,
+						      const void *from, void *to)
 {
 	if (from != to)
 		memcpy(to, from, PAGE_BYTES);

@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Plants one bug at a time in a copy of a source file, and expects the simulator to name it.
+# needs: tests/sim/sim
+. tests/lib/test.sh
+
+# expect_caught FILE SED_SCRIPT VIOLATION
+expect_caught() {
+	local flags objects=()
+
+	sed -E "$2" "$1" >"$WORK/planted.c"
+	not cmp -s "$1" "$WORK/planted.c"
+	for source in tests/sim/*.c; do
+		[ "$source" = "$1" ] || objects+=("$BUILD/obj/${source%.c}.o")
+	done
+	read -ra flags <<<"$(make -s print-flags)"
+	cc "${flags[@]}" -w -O1 -o "$WORK/sim" "$WORK/planted.c" "${objects[@]}" \
+		"$BUILD/obj/swapclient.a" "$BUILD/obj/common.a" -lcrypto -lisal
+	expect_error 1 "VIOLATION: .*($3)" "$WORK/sim" --seeds 3000
+}
+
+wrong='holds other bytes|outdated write|stale or wrong bytes'
+
+test_a_hello_that_does_not_fence() {
+	expect_caught tests/sim/donors.c '/^static void greet/,/^}/s/donor->connection\+\+;//' "$wrong"
+}
+
+test_a_missed_write_that_is_not_marked_stale() {
+	expect_caught swapclient/volume/write.c \
+		's/poke\(record->current, op->arrived\)/record->current |= op->arrived/' "$wrong"
+}
+
+test_a_repair_that_races_a_write() {
+	expect_caught swapclient/volume/pass.c \
+		's/op->state = OP_SEALING;/& claim_release(op->records, op->pages, op->claim); op->claim = CLAIM_NONE;/' \
+		"$wrong"
+}
+
+test_a_restart_that_forgets_its_intents() {
+	expect_caught swapclient/volume/io.c 's/write_replay\(io, error\)/0/' "$wrong"
+}
+
+test_a_read_ahead_cache_that_outlives_a_write() {
+	expect_caught swapclient/volume/ahead.c 's/== peek\(op->records\[pages\].write\)/!= 0/' "$wrong"
+}
+
+test_write_numbers_that_repeat() {
+	expect_caught swapclient/volume/write.c \
+		's/atomic_fetch_add\((&io->volume->header->next_write), WRITE_NUMBER_BLOCK\)/*\1/' \
+		'seals two different pages'
+}
