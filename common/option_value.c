@@ -21,8 +21,9 @@ static bool choice_word(const char *choices, unsigned index, struct short_text *
 {
 	for (; index > 0; index--) {
 		choices = strchr(choices, '|');
-		if (!choices++)
+		if (!choices)
 			return false;
+		choices++;
 	}
 	text_copy(word->text, min_u64(sizeof(word->text), strcspn(choices, "|") + 1), choices);
 	return true;
