@@ -19,20 +19,19 @@
 
 enum { PATIENCE_MS = 60000 };
 
-#define REQUIRE(condition) require(condition, #condition, __FILE__, __LINE__)
+#define REQUIRE_THAT(condition, text) ((condition) ? (void)0 : give_up(text, __FILE__, __LINE__))
+#define REQUIRE(condition) REQUIRE_THAT(condition, #condition)
 
-static inline void require(bool holds, const char *condition, const char *file, int line)
+static inline _Noreturn void give_up(const char *text, const char *file, int line)
 {
-	if (holds)
-		return;
-	fprintf(stderr, "FAILED: %s:%d: %s\n", file, line, condition);
+	fprintf(stderr, "FAILED: %s:%d: %s\n", file, line, text);
 	abort();
 }
 
 #define AWAIT(condition)                                                                           \
 	for (uint64_t until_ns = clock_ns() + PATIENCE_MS * MILLISECOND; !(condition);             \
 	     usleep(2000))                                                                         \
-	require(clock_ns() < until_ns, #condition, __FILE__, __LINE__)
+	REQUIRE_THAT(clock_ns() < until_ns, #condition)
 
 struct caller {
 	union endpoint donor;

@@ -118,7 +118,7 @@ static inline int rig_try_start(const char *options)
 
 static inline void rig_start(const char *options)
 {
-	require(rig_try_start(options) == 0, rig.error.text, __FILE__, __LINE__);
+	REQUIRE_THAT(rig_try_start(options) == 0, rig.error.text);
 }
 
 static inline bool rig_has_exited(void)
