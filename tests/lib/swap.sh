@@ -11,7 +11,7 @@ swapper_has() {
 
 # start_pagecheck GUEST MIB: starts it and returns.
 start_pagecheck() {
-	on "$1" pagecheck "$2" 0 >"$WORK/$1.swapper" &
+	on "$1" pagecheck "$2" 0 4 16 >"$WORK/$1.swapper" &
 	swapper_job[$1]=$!
 }
 

@@ -1,17 +1,22 @@
 /*
  * A swap workload that notices every wrong byte. Run it with less RAM than MIB.
  *
- *   pagecheck MIB PASSES
+ *   pagecheck MIB PASSES [THREADS [RUN_PAGES]]
  *
  * It fills MIB of memory with pages that do not compress and prints "filled PID". Each pass then
  * checks every page in a scattered order, and all but the last rewrite it. With PASSES 0 it goes on
  * until SIGTERM, and then checks every page once more. It exits with 0 if every page was right.
+ *
+ * By default one thread visits single pages. More threads and runs of neighbouring pages keep
+ * several faults in flight and let the kernel read ahead, which is far quicker under emulation.
  */
 #include "tests/tools/pattern.h"
 
 #include <err.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -22,11 +27,20 @@
 /* Prime, so that a pass visits every page once. */
 static const uint64_t STRIDE = 2654435761U;
 
-static volatile sig_atomic_t stopping;
+enum { THREADS_MAX = 64 };
+
+/* It owns the pages from `first` to before `end`. */
+struct worker {
+	pthread_t thread;
+	uint64_t first, end;
+	double longest_stall;
+};
+
+static struct worker workers[THREADS_MAX];
+static atomic_int stopping;
 static uint64_t (*memory)[PAGE_WORDS];
 static uint32_t *versions;
-static uint64_t pages;
-static double longest_stall;
+static uint64_t passes, run_pages = 1;
 
 static void stop(int signal_number)
 {
@@ -41,7 +55,7 @@ static double now(void)
 	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-static void check_page(uint64_t page)
+static void check_page(struct worker *worker, uint64_t page)
 {
 	double start = now();
 
@@ -50,48 +64,83 @@ static void check_page(uint64_t page)
 
 	double took = now() - start;
 
-	if (took > longest_stall)
-		longest_stall = took;
+	if (took > worker->longest_stall)
+		worker->longest_stall = took;
 }
 
-static void run_pass(uint64_t pass, bool rewrite)
+static void run_pass(struct worker *worker, uint64_t pass)
 {
-	for (uint64_t i = 0; i < pages && !stopping; i++) {
-		uint64_t page = (i * STRIDE + pass) % pages;
+	uint64_t runs = divide_up(worker->end - worker->first, run_pages);
 
-		check_page(page);
-		if (rewrite)
-			pattern_fill(memory[page], page, ++versions[page]);
+	for (uint64_t i = 0; i < runs && !stopping; i++) {
+		uint64_t first = worker->first + (i * STRIDE + pass) % runs * run_pages;
+
+		for (uint64_t page = first; page < min_u64(first + run_pages, worker->end);
+		     page++) {
+			check_page(worker, page);
+			if (pass != passes)
+				pattern_fill(memory[page], page, ++versions[page]);
+		}
 	}
 }
 
 /* Resident pages first, so that the rest come back into free memory and push nothing out. */
-static void check_and_drop_all(void)
+static void check_and_drop_all(struct worker *worker)
 {
 	for (int round = 0; round < 2; round++) {
-		for (uint64_t page = 0; page < pages; page++) {
+		for (uint64_t page = worker->first; page < worker->end; page++) {
 			unsigned char resident = 0;
 
 			mincore(memory[page], PAGE_BYTES, &resident);
 			if (!versions[page] || (round == 0 && !(resident & 1)))
 				continue;
-			check_page(page);
+			check_page(worker, page);
 			madvise(memory[page], PAGE_BYTES, MADV_DONTNEED);
 			versions[page] = 0;
 		}
 	}
 }
 
+static void *work(void *worker)
+{
+	for (uint64_t pass = 1; (passes == 0 || pass <= passes) && !stopping; pass++)
+		run_pass(worker, pass);
+	if (stopping)
+		check_and_drop_all(worker);
+	return NULL;
+}
+
+/* Returns the longest that any page took. */
+static double run_workers(uint64_t pages, uint64_t threads)
+{
+	double longest_stall = 0;
+
+	for (uint64_t i = 0; i < threads; i++) {
+		workers[i].first = pages * i / threads;
+		workers[i].end = pages * (i + 1) / threads;
+		if (pthread_create(&workers[i].thread, NULL, work, &workers[i]) != 0)
+			errx(2, "cannot start a thread");
+	}
+	for (uint64_t i = 0; i < threads; i++) {
+		pthread_join(workers[i].thread, NULL);
+		if (workers[i].longest_stall > longest_stall)
+			longest_stall = workers[i].longest_stall;
+	}
+	return longest_stall;
+}
+
 int main(int argc, char **argv)
 {
-	pages = argc == 3 ? strtoull(argv[1], NULL, 10) * (MIB / PAGE_BYTES) : 0;
-	if (pages == 0)
-		errx(2, "usage: pagecheck MIB PASSES");
-
-	uint64_t passes = strtoull(argv[2], NULL, 10);
+	uint64_t pages = argc > 2 ? strtoull(argv[1], NULL, 10) * (MIB / PAGE_BYTES) : 0;
+	uint64_t threads = argc > 3 ? strtoull(argv[3], NULL, 10) : 1;
 	double start = now();
 	struct rusage usage;
 
+	if (argc > 4)
+		run_pages = strtoull(argv[4], NULL, 10);
+	if (pages == 0 || threads == 0 || threads > THREADS_MAX || run_pages == 0)
+		errx(2, "usage: pagecheck MIB PASSES [THREADS [RUN_PAGES]]");
+	passes = strtoull(argv[2], NULL, 10);
 	memory = mmap(NULL, pages * PAGE_BYTES, PROT_READ | PROT_WRITE,
 		      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	versions = calloc(pages, sizeof(*versions));
@@ -103,10 +152,8 @@ int main(int argc, char **argv)
 		pattern_fill(memory[page], page, ++versions[page]);
 	printf("filled %d\n", getpid());
 	fflush(stdout);
-	for (uint64_t pass = 1; (passes == 0 || pass <= passes) && !stopping; pass++)
-		run_pass(pass, pass != passes);
-	if (stopping)
-		check_and_drop_all();
+
+	double longest_stall = run_workers(pages, threads);
 
 	getrusage(RUSAGE_SELF, &usage);
 	printf("pagecheck: ok pages=%" PRIu64
