@@ -74,8 +74,7 @@ static void on_done(struct ring_event *event, int result, uint32_t flags)
 	struct file_slot *slot = container_of(event, struct file_slot, event);
 	struct file_link *file = slot->file;
 	struct transfer *transfer = slot->transfer;
-	/* The thread that submitted it has ended, or the ring is ending: `poll` tries again. */
-	bool interrupted = result == -ECANCELED || result == -EAGAIN || result == -EINTR;
+	bool interrupted = ring_may_retry(result); /* which `poll` does */
 
 	(void)flags;
 	slot->next_free = file->free_slots;

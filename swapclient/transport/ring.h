@@ -7,6 +7,7 @@
 #include "common/base.h"
 #include "common/error.h"
 
+#include <errno.h>
 #include <liburing.h>
 
 struct ring;
@@ -16,7 +17,7 @@ struct ring_event {
 	void (*done)(struct ring_event *event, int result, uint32_t flags);
 };
 
-int ring_create(struct ring **ring, unsigned entries, struct error *error);
+int ring_create(struct ring **created, unsigned entries, struct error *error);
 
 /* Cancels what is in flight and runs those events. */
 void ring_destroy(struct ring *ring);
@@ -41,3 +42,13 @@ int ring_fd(const struct ring *ring);
 
 /* Whether ring_run has nothing to submit or to run, so that its owner may sleep on ring_fd. */
 bool ring_is_idle(const struct ring *ring);
+
+/*
+ * Whether an operation with this result did nothing and may be tried again: the kernel was short of
+ * memory, or the thread that submitted it has ended.
+ */
+static inline bool ring_may_retry(int result)
+{
+	return result == -ECANCELED || result == -EAGAIN || result == -EINTR || result == -ENOMEM ||
+	       result == -ENOBUFS;
+}

@@ -194,8 +194,8 @@ static void advance(struct tcp_link *tcp, struct stream *stream, size_t bytes)
 static void stream_ended(struct tcp_link *tcp, struct stream *stream, int result)
 {
 	stream->busy = false;
-	/* The thread that submitted it has ended, or the ring is ending: `poll` tries again. */
-	if (!tcp->broken && (result == -ECANCELED || result == -EAGAIN || result == -EINTR))
+	/* `poll` tries again. Doing it here would keep a ring that is ending busy. */
+	if (!tcp->broken && ring_may_retry(result))
 		return;
 	if (result <= 0)
 		break_link(tcp, result ? result : -ECONNRESET);
