@@ -26,19 +26,20 @@ static int read_options(struct log_options *options, const char *name,
 	return result;
 }
 
-int ramspan_log_open(struct ramspan_log **log, const char *name, const struct ramspan_option *given,
-		     size_t count, struct ramspan_error *to)
+int ramspan_log_open(struct ramspan_log **log, const char *name,
+		     const struct ramspan_option *options, size_t option_count,
+		     struct ramspan_error *error)
 {
-	struct log_options options;
+	struct log_options parsed;
 	struct durable_log *opened = NULL;
-	struct error error;
-	int result = read_options(&options, name, given, count, &error);
+	struct error why;
+	int result = read_options(&parsed, name, options, option_count, &why);
 
 	if (!result)
-		result = durable_log_open(&opened, &options, &error);
-	options_free(&log_option_table, &options);
+		result = durable_log_open(&opened, &parsed, &why);
+	options_free(&log_option_table, &parsed);
 	*log = (struct ramspan_log *)opened;
-	return pass_on(result, &error, to);
+	return pass_on(result, &why, error);
 }
 
 void ramspan_log_close(struct ramspan_log *log)
@@ -46,51 +47,51 @@ void ramspan_log_close(struct ramspan_log *log)
 	durable_log_close(inner(log));
 }
 
-int ramspan_log_destroy(const char *name, const struct ramspan_option *given, size_t count,
-			struct ramspan_error *to)
+int ramspan_log_destroy(const char *name, const struct ramspan_option *options, size_t option_count,
+			struct ramspan_error *error)
 {
-	struct log_options options;
-	struct error error;
-	int result = read_options(&options, name, given, count, &error);
+	struct log_options parsed;
+	struct error why;
+	int result = read_options(&parsed, name, options, option_count, &why);
 
 	if (!result)
-		result = durable_log_destroy(&options, &error);
-	options_free(&log_option_table, &options);
-	return pass_on(result, &error, to);
+		result = durable_log_destroy(&parsed, &why);
+	options_free(&log_option_table, &parsed);
+	return pass_on(result, &why, error);
 }
 
 int ramspan_log_append(struct ramspan_log *log, const void *record, size_t bytes,
-		       uint64_t *sequence, struct ramspan_error *to)
+		       uint64_t *sequence, struct ramspan_error *error)
 {
-	struct error error;
+	struct error why;
 	uint64_t unwanted;
 	int result = durable_log_append(inner(log), record, bytes, sequence ? sequence : &unwanted,
-					&error);
+					&why);
 
-	return pass_on(result, &error, to);
+	return pass_on(result, &why, error);
 }
 
-int ramspan_log_commit(struct ramspan_log *log, uint64_t sequence, struct ramspan_error *to)
+int ramspan_log_commit(struct ramspan_log *log, uint64_t sequence, struct ramspan_error *error)
 {
-	struct error error;
-	int result = durable_log_commit(inner(log), min_u64(sequence, UINT64_MAX - 1) + 1, &error);
+	struct error why;
+	int result = durable_log_commit(inner(log), min_u64(sequence, UINT64_MAX - 1) + 1, &why);
 
-	return pass_on(result, &error, to);
+	return pass_on(result, &why, error);
 }
 
 int ramspan_log_read(struct ramspan_log *log, uint64_t sequence, void *buffer, size_t room,
-		     struct ramspan_error *to)
+		     struct ramspan_error *error)
 {
-	struct error error;
+	struct error why;
 
-	return pass_on(durable_log_read(inner(log), sequence, buffer, room, &error), &error, to);
+	return pass_on(durable_log_read(inner(log), sequence, buffer, room, &why), &why, error);
 }
 
-int ramspan_log_trim(struct ramspan_log *log, uint64_t sequence, struct ramspan_error *to)
+int ramspan_log_trim(struct ramspan_log *log, uint64_t sequence, struct ramspan_error *error)
 {
-	struct error error;
+	struct error why;
 
-	return pass_on(durable_log_trim(inner(log), sequence, &error), &error, to);
+	return pass_on(durable_log_trim(inner(log), sequence, &why), &why, error);
 }
 
 static struct dlog_facts facts_of(struct ramspan_log *log)

@@ -53,22 +53,23 @@ struct dlog_facts {
 	unsigned copies, live_copies;
 };
 
-int dlog_create(struct dlog **log, const struct dlog_config *config, const struct dlog_host *host,
-		void *context, struct ring *ring, struct error *error);
+int dlog_create(struct dlog **created, const struct dlog_config *config,
+		const struct dlog_host *host, void *context, struct ring *ring,
+		struct error *error);
 
 /* Once every donor is down and nothing is owed. */
 void dlog_destroy(struct dlog *log);
 
-void dlog_donor_up(struct dlog *log, unsigned donor, const struct wire_welcome *welcome,
+void dlog_donor_up(struct dlog *log, unsigned index, const struct wire_welcome *welcome,
 		   const struct wire_slab *slabs, size_t count);
-void dlog_donor_down(struct dlog *log, unsigned donor, const struct error *why);
-void dlog_donor_standing(struct dlog *log, unsigned donor, const struct wire_standing *standing);
-void dlog_donor_leased(struct dlog *log, unsigned donor, const struct wire_slab *slab,
+void dlog_donor_down(struct dlog *log, unsigned index, const struct error *why);
+void dlog_donor_standing(struct dlog *log, unsigned index, const struct wire_standing *standing);
+void dlog_donor_leased(struct dlog *log, unsigned index, const struct wire_slab *slab,
 		       const struct error *why);
-void dlog_donor_linked(struct dlog *log, unsigned donor, struct link *link);
+void dlog_donor_linked(struct dlog *log, unsigned index, struct link *link);
 
 /* What the donor's next heartbeats should say. */
-struct wire_heartbeat dlog_donor_report(const struct dlog *log, unsigned donor);
+struct wire_heartbeat dlog_donor_report(const struct dlog *log, unsigned index);
 
 /* Takes what has come back, decides, and posts. Call it after any event, and a few times a second.
  */

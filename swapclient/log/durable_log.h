@@ -10,7 +10,7 @@
 struct durable_log;
 
 /* Unless it is read-only, this fences every earlier writer. */
-int durable_log_open(struct durable_log **log, const struct log_options *options,
+int durable_log_open(struct durable_log **opened, const struct log_options *options,
 		     struct error *error);
 void durable_log_close(struct durable_log *log);
 

@@ -334,8 +334,9 @@ static int erase(struct durable_log *log, bool force, struct error *error)
 
 	int result = service_start(&log->service, &log->config, error);
 
-	if (!result)
-		result = service_await(log->service, try_left, NULL, log->patience_ns, error);
+	if (result || !log->service)
+		return result;
+	result = service_await(log->service, try_left, NULL, log->patience_ns, error);
 	if (!result)
 		result = count_missing(log, error);
 	return result > 0 && !force ? error_result(error) : result;

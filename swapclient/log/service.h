@@ -50,7 +50,7 @@ struct log_service {
 };
 
 /* The addresses in `config` must stay until service_stop. */
-int service_start(struct log_service **service, const struct service_config *config,
+int service_start(struct log_service **started, const struct service_config *config,
 		  struct error *error);
 void service_stop(struct log_service *service);
 

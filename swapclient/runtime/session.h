@@ -62,7 +62,7 @@ struct session_facts {
 	struct address address; /* with the endpoints that the donor has told of */
 };
 
-int session_create(struct session **session, struct loop *loop, const struct session_config *config,
+int session_create(struct session **created, struct loop *loop, const struct session_config *config,
 		   const struct session_events *events, void *context, struct error *error);
 
 /* The donor keeps the slabs. */

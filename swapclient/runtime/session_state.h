@@ -120,7 +120,7 @@ int talk_invite(struct session *session, unsigned dial, unsigned tokens, struct 
 
 int links_before_hello(struct session *session, struct error *error);
 int links_after_welcome(struct session *session, struct error *error);
-int links_take_tokens(struct session *session, unsigned dial, const struct wire_tokens *tokens,
+int links_take_tokens(struct session *session, unsigned index, const struct wire_tokens *tokens,
 		      struct error *error);
 int links_tick(struct session *session, uint64_t now_ns, uint64_t late_ns, struct error *error);
 uint64_t links_due_ns(const struct session *session);

@@ -33,7 +33,7 @@ struct region {
 };
 
 /* `verbs` comes from librdmacm. The first use of a device registers every region, slowly. */
-int card_take(struct card **card, struct ibv_context *verbs, struct error *error);
+int card_take(struct card **taken, struct ibv_context *verbs, struct error *error);
 void card_give(struct card *card);
 
 static inline uint32_t region_key(const struct region *region, const struct card *card)

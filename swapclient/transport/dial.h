@@ -36,8 +36,10 @@ struct dial {
 	void (*cancel)(struct dial *dial); /* `done` is not called */
 };
 
-int dial_tcp(struct dial **dial, struct loop *loop, struct dial_order *order, struct error *error);
-int dial_rdma(struct dial **dial, struct loop *loop, struct dial_order *order, struct error *error);
+int dial_tcp(struct dial **started, struct loop *loop, struct dial_order *order,
+	     struct error *error);
+int dial_rdma(struct dial **started, struct loop *loop, struct dial_order *order,
+	      struct error *error);
 
 /* Whether this host has an RDMA device. */
 bool dial_has_rdma(void);

@@ -15,7 +15,7 @@ enum region_use {
 	REGION_ANY,
 };
 
-int region_create(struct region **region, void *base, size_t bytes, enum region_use use,
+int region_create(struct region **created, void *base, size_t bytes, enum region_use use,
 		  struct error *error);
 
 /* No transfer may be using it. */

@@ -14,7 +14,7 @@ struct spill;
  * Locks it, and refuses tmpfs, holes, and anything non-empty that is not a spill, or is the spill
  * of a volume with another name. `kept` says whether it was last used by this very `volume_id`.
  */
-int spill_open(struct spill **spill, const char *path, const char *volume_name,
+int spill_open(struct spill **opened, const char *path, const char *volume_name,
 	       const uint8_t volume_id[ID_BYTES], bool *kept, struct error *error);
 
 /* After its links are destroyed. With `release`, any volume may take it next. */

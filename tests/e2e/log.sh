@@ -33,7 +33,7 @@ await_commits() {
 }
 
 check_log() {
-	log cat --numbers "$@" >"$WORK/found"
+	log cat --numbers >"$WORK/found"
 	check_records "$WORK/acknowledged" "$WORK/found"
 }
 

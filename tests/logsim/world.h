@@ -86,10 +86,10 @@ void world_start(uint64_t seed, unsigned donor_count);
 void world_move(struct actor *actor);
 
 void actor_kill(struct actor *actor);
-void donor_cut_power(unsigned donor);
+void donor_cut_power(unsigned index);
 void donor_crash(unsigned donor); /* its unflushed stores stay, and stay unflushed */
 void donor_wipe(unsigned donor);
-void donor_rot(unsigned donor);
+void donor_rot(unsigned index);
 unsigned donor_slab_count(unsigned donor);
 
 /* The most donors whose persistent bytes agree between two positions. */

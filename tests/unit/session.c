@@ -69,7 +69,8 @@ static void answer(const struct wire_message *asked, struct wire_message *reply)
 			(struct wire_slab){ .id = 1, .label = asked->lease.label, .bytes = MIB };
 		if (asked->lease.bytes != MIB)
 			*reply = (struct wire_message){ .type = WIRE_ERROR,
-							.error = { ENOSPC, "full\033[2J" } };
+							.error = { .code = ENOSPC,
+								   .text = "full\033[2J" } };
 		break;
 	case WIRE_RELEASE:
 		donor.order[donor.requests++] = asked->release.id;
