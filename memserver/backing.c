@@ -58,6 +58,8 @@ static int open_file(struct backing *backing, const struct stat *status, struct 
 	else if (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC)
 		backing->kind = BACKING_TMPFS;
 	backing->medium = backing->kind == BACKING_DISK ? WIRE_MEDIUM_FLUSHED : WIRE_MEDIUM_SHARED;
+	if (backing->kind == BACKING_TMPFS)
+		backing->resident_bytes = (uint64_t)status->st_blocks * 512;
 	return map_file(backing, status->st_size, error);
 }
 

@@ -22,6 +22,7 @@ struct backing {
 	bool created; /* by this process */
 	uint8_t *base;
 	uint64_t bytes;
+	uint64_t resident_bytes; /* during start-up: the RAM that a file on tmpfs has already */
 	void (*persist)(const void *start, size_t bytes); /* for device DAX */
 	atomic_int failure;				  /* the errno of a flush that failed */
 };

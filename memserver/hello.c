@@ -6,6 +6,9 @@
 #include <rdma/rdma_cma.h>
 #include <string.h>
 
+/* How long a welcome waits to learn whether a connection from an earlier boot is dead. */
+#define RESET_PATIENCE_NS (250 * MILLISECOND)
+
 /* So that one tenant cannot use up the sessions of all. */
 enum { TENANT_HOLDERS_MAX = 1024 };
 
@@ -136,9 +139,9 @@ static void note_reboot(struct holder *newcomer)
 	struct holder *holder;
 
 	TAILQ_FOREACH(holder, &newcomer->server->holders, entry) {
-		if (!is_earlier_boot(&holder->facts, &newcomer->facts))
+		if (holder->rebooted_ns || !is_earlier_boot(&holder->facts, &newcomer->facts))
 			continue;
-		holder->rebooted = true;
+		holder->rebooted_ns = clock_ns();
 		requests_notify(holder);
 	}
 }
@@ -338,8 +341,9 @@ static bool has_predecessor(const struct holder *newcomer)
 		if (holder->state == HOLDER_ENDING && holder->facts.kind != WIRE_HOLDER_PROBE &&
 		    same_id(holder->facts.holder_id, newcomer->facts.holder_id))
 			return true;
-		if (holder->rebooted && !holder->connection.channel &&
-		    is_earlier_boot(&holder->facts, &newcomer->facts))
+		if (holder->rebooted_ns && is_earlier_boot(&holder->facts, &newcomer->facts) &&
+		    (!holder->connection.channel ||
+		     clock_ns() < holder->rebooted_ns + RESET_PATIENCE_NS))
 			return true;
 	}
 	return false;

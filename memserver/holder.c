@@ -239,7 +239,7 @@ static void advance_absent(struct holder *holder, uint64_t now_ns)
 	const bool long_gone = now_ns > holder->heard_ns + LINGER_NS;
 	const bool device_lost = holder->anchor && holder->anchor->lost;
 
-	if (holder->rebooted)
+	if (holder->rebooted_ns)
 		holder_end(holder, "its host has rebooted");
 	else if (holder->facts.kind == WIRE_HOLDER_PROBE || (long_gone && !holder->held_bytes))
 		holder_end(holder, NULL);

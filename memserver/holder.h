@@ -60,7 +60,7 @@ struct holder {
 	struct holder_facts facts;
 	char fingerprint[sizeof(((struct key *)0)->fingerprint)];
 	uint64_t heard_ns;
-	bool rebooted; /* its machine has come back with another boot id since then */
+	uint64_t rebooted_ns; /* when its machine came back with another boot id since then, or 0 */
 
 	/* A log's reader is a probe that may only read, from the holding of `log` if there is one.
 	 */

@@ -34,7 +34,8 @@ static bool uses_host_memory(const struct memserver *server)
 
 int memserver_check_size(const struct memserver *server, uint64_t size_bytes, struct error *error)
 {
-	const uint64_t pinned_bytes = server->pool.pinned_bytes;
+	const uint64_t pinned_bytes =
+		max_u64(server->pool.pinned_bytes, server->backing.resident_bytes);
 
 	if (size_bytes < SLAB_MIN_BYTES)
 		return fail_usage(error, EINVAL, "a donor lends at least one slab of %s",
@@ -68,13 +69,9 @@ static int open_store(struct memserver *server, uint64_t size_bytes, struct erro
 
 static int pin_memory(struct memserver *server, uint64_t size_bytes, struct error *error)
 {
-	const struct backing *backing = server->table.backing;
-	/* A file on tmpfs has its RAM from the last run. */
-	const bool has_memory =
-		backing && backing->kind == BACKING_TMPFS && server->table.next_id > 1;
 	int result;
 
-	if (!has_memory && memserver_check_size(server, size_bytes, error) < 0)
+	if (memserver_check_size(server, size_bytes, error) < 0)
 		return error_result(error);
 	do
 		result = slab_pool_adjust(&server->pool, size_bytes, error);
@@ -82,6 +79,8 @@ static int pin_memory(struct memserver *server, uint64_t size_bytes, struct erro
 	if (result < 0)
 		return fail(error, error->code, "cannot pin %s: %s", text_size(size_bytes).text,
 			    error->text);
+	slab_pool_trim(&server->pool);
+	server->backing.resident_bytes = 0;
 	server->huge_pages = !uses_host_memory(server) || host_gave_huge_pages();
 	server->lending.size_bytes = server->lending.offered_bytes = size_bytes;
 	server->lending.keep_free = (struct keep_free){

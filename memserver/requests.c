@@ -270,7 +270,7 @@ static void survey(struct holder *holder, const struct wire_message *request)
 static void take_message(struct holder *holder, const struct wire_message *message)
 {
 	holder->heard_ns = clock_ns();
-	holder->rebooted = false;
+	holder->rebooted_ns = 0;
 	switch (message->type) {
 	case WIRE_HEARTBEAT:
 		holder->report = message->heartbeat;
@@ -339,5 +339,5 @@ void requests_attach(struct holder *holder, const struct arrival *arrival)
 	holder->watch.ready = on_channel;
 	holder->unread = true;
 	holder->heard_ns = clock_ns();
-	holder->rebooted = false;
+	holder->rebooted_ns = 0;
 }

@@ -231,6 +231,19 @@ int slab_pool_adjust(struct slab_pool *pool, uint64_t pinned_bytes, struct error
 	return count != 0;
 }
 
+void slab_pool_trim(struct slab_pool *pool)
+{
+	for (size_t i = 0; pool->backing && i < pool->chunk_count; i++) {
+		struct run rest = { &pool->chunks[i], 0, CHUNK_UNITS }, run;
+
+		while ((run = find_stretch(rest, UNIT_BARE, CHUNK_UNITS)).count) {
+			backing_punch(pool->backing, start_of(run), run.count * UNIT_BYTES);
+			rest.first = run.first + run.count;
+			rest.count = CHUNK_UNITS - rest.first;
+		}
+	}
+}
+
 /* The fullest chunk that has such a run, so that large runs stay whole. */
 static bool find_run(const struct slab_pool *pool, unsigned order, bool ready, struct run *run)
 {

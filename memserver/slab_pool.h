@@ -27,6 +27,9 @@ int slab_pool_use_backing(struct slab_pool *pool, struct backing *backing, uint8
 /* One short step towards `pinned_bytes`. Returns 1 if it moved, 0 if there is nothing to do. */
 int slab_pool_adjust(struct slab_pool *pool, uint64_t pinned_bytes, struct error *error);
 
+/* Gives back what the backing has from an earlier run, and is not pinned now. */
+void slab_pool_trim(struct slab_pool *pool);
+
 /* The slab is pinned and all zeros. The caller sees to it that the pool has that much free. */
 int slab_pool_take(struct slab_pool *pool, uint32_t bytes, uint8_t **start, struct error *error);
 

@@ -87,6 +87,21 @@ static inline int rig_open(const char *options)
 	return 0;
 }
 
+static inline void *rig_run(void *unused)
+{
+	memserver_run(&rig.server);
+	return unused;
+}
+
+/* Starts it on a thread, for a test that reaches into `rig.server`. */
+static inline void rig_start_here(const char *options)
+{
+	pthread_t thread;
+
+	REQUIRE(rig_open(options) == 0 && !pthread_create(&thread, NULL, rig_run, NULL));
+	pthread_detach(thread);
+}
+
 /* Starts it in a process of its own. Returns the errno of a refusal. */
 static inline int rig_try_start(const char *options)
 {

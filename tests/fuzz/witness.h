@@ -10,17 +10,9 @@ static struct {
 	int link;
 } witness;
 
-static inline void *run_donor(void *unused)
-{
-	memserver_run(&rig.server);
-	return unused;
-}
-
 static inline void witness_start(const char *options)
 {
-	pthread_t thread;
-
-	REQUIRE(rig_open(options) == 0 && !pthread_create(&thread, NULL, run_donor, NULL));
+	rig_start_here(options);
 	witness.caller = rig_connect('b', 'w');
 	witness.slab = caller_lease(&witness.caller, SLAB_MIN_BYTES);
 	witness.link = caller_link(&witness.caller);

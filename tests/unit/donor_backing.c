@@ -111,6 +111,26 @@ START_TEST(an_empty_one_grows_and_tells_the_truth_about_its_room)
 }
 END_TEST
 
+START_TEST(what_it_does_not_lend_goes_back_to_the_file_system)
+{
+	struct stat before, after;
+
+	rig_start("--size 4M --backing store");
+
+	struct caller a = rig_connect('a', 'x');
+	const struct wire_slab slab = caller_lease(&a, 2 * MIB);
+
+	ck_assert_int_eq(tcp_fill(caller_link(&a), WIRE_WRITE, slab.id, MIB, 0x55), 0);
+	rig_kill();
+	ck_assert(!stat("store", &before));
+	rig_start(BACKED);
+	ck_assert(!stat("store", &after) &&
+		  (uint64_t)(before.st_blocks - after.st_blocks) * 512 > MIB);
+	ck_assert(!rig_hello(&a) && tcp_value(caller_link(&a), slab.id, MIB) == 0x55);
+	AWAIT(caller_beat(&a).keep_bytes == 0);
+}
+END_TEST
+
 START_TEST(a_log_has_one_writer_across_restarts)
 {
 	rig_start(BACKED);
@@ -209,5 +229,5 @@ UNIT_MAIN(after_a_kill_the_same_owners_have_the_same_data,
 	  a_donor_without_one_comes_back_as_another_store_and_takes_no_log,
 	  what_is_foreign_damaged_or_in_use_is_refused,
 	  an_empty_one_grows_and_tells_the_truth_about_its_room,
-	  a_log_has_one_writer_across_restarts, a_logs_reader_changes_and_fences_nothing,
-	  the_sample_of_format_1_opens)
+	  what_it_does_not_lend_goes_back_to_the_file_system, a_log_has_one_writer_across_restarts,
+	  a_logs_reader_changes_and_fences_nothing, the_sample_of_format_1_opens)

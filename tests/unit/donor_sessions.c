@@ -311,6 +311,61 @@ START_TEST(a_reboot_frees_that_machines_volumes_for_that_tenant_alone)
 }
 END_TEST
 
+START_TEST(the_first_welcome_after_a_crash_has_the_room_of_the_last_boot)
+{
+	rig_start("--size 1M");
+
+	struct caller old = rig_connect('a', 'x'), rebooted = rig_caller('a', 'n');
+
+	caller_lease(&old, MIB);
+	caller_beat(&old);
+	rebooted.hello.machine_id[0] = 'x';
+	rebooted.hello.boot_id[0] = 2;
+	rebooted.fd = tcp_connect(&rig.at);
+	ck_assert(!channel_connect(&rebooted.channel, rebooted.fd, &rebooted.key, &rebooted.error));
+	caller_send(&rebooted, (struct wire_message){ WIRE_HELLO, .hello = rebooted.hello });
+
+	/* Like a rebooted host, the old end resets the connection once something arrives on it. */
+	AWAIT(!channel_flush(rebooted.channel, &rebooted.error) &&
+	      poll(&(struct pollfd){ old.fd, POLLIN, 0 }, 1, 0) > 0);
+	caller_hang_up(&old);
+	ck_assert_int_eq(caller_next(&rebooted), 0);
+	ck_assert_uint_eq(rebooted.answer.welcome.standing.room_bytes, MIB);
+	caller_hang_up(&rebooted);
+}
+END_TEST
+
+static void let_pass(uint64_t ns)
+{
+	pthread_mutex_lock(&rig.server.lock);
+	TAILQ_FIRST(&rig.server.holders)->heard_ns -= ns;
+	pthread_mutex_unlock(&rig.server.lock);
+}
+
+START_TEST(silence_makes_an_orphan_and_cuts_nothing)
+{
+	rig_start_here("--size 1M");
+
+	struct caller a = rig_connect('a', 'x');
+	const struct wire_slab slab = caller_lease(&a, SLAB);
+	const int link = caller_link(&a);
+
+	ck_assert(!json_bool(rig_client(0), "orphaned"));
+	let_pass(ORPHAN_SILENCE_NS);
+	ck_assert(json_bool(rig_client(0), "orphaned"));
+	let_pass(60 * SECOND);
+	ck_assert_uint_ge(json_u64(rig_client(0), "orphaned_ms"), 75000);
+	ck_assert_int_eq(tcp_value(link, slab.id, 0), 0);
+	caller_beat(&a);
+	ck_assert(!json_bool(rig_client(0), "orphaned"));
+
+	let_pass(60 * SECOND);
+	caller_hang_up(&a);
+	ck_assert_int_eq(tcp_reply(link, 0), ECONNRESET);
+	ck_assert_uint_eq(rig_number("lent_bytes"), SLAB);
+}
+END_TEST
+
 START_TEST(reclaiming_needs_force_and_takes_orphans_alone)
 {
 	rig_start("--size 1M");
@@ -379,5 +434,6 @@ UNIT_MAIN(a_slab_reads_as_zeros_for_each_new_holder,
 	  pipelined_requests_take_effect_in_order, a_client_that_does_not_read_delays_nobody,
 	  a_mismatch_of_versions_names_both, keys_rotate_under_a_session_and_only_revoking_cuts_it,
 	  a_key_names_one_tenant, a_reboot_frees_that_machines_volumes_for_that_tenant_alone,
-	  reclaiming_needs_force_and_takes_orphans_alone,
+	  the_first_welcome_after_a_crash_has_the_room_of_the_last_boot,
+	  silence_makes_an_orphan_and_cuts_nothing, reclaiming_needs_force_and_takes_orphans_alone,
 	  two_hundred_clients_are_served_and_each_tenant_surveys_its_own)
