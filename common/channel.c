@@ -26,6 +26,8 @@ struct channel {
 	bool blocked;	  /* the socket took less than TLS had for it */
 	bool ended;	  /* the peer has closed */
 	int socket_error; /* an errno */
+	bool user_checked;
+	struct error wrong_user; /* its code is 0 if the check passed */
 	size_t input_bytes, output_bytes;
 	uint8_t input[WIRE_FRAME_MAX];
 	uint8_t output[3 * WIRE_FRAME_MAX];
@@ -52,12 +54,22 @@ static int socket_write(BIO *bio, const char *bytes, int count)
 	return (int)sent;
 }
 
+static void check_user(struct channel *channel)
+{
+	if (channel->key.local && !channel->user_checked)
+		peer_check_same_user(channel->fd, &channel->wrong_user);
+	channel->user_checked = channel->key.local;
+}
+
 static int socket_read(BIO *bio, char *bytes, int count)
 {
 	struct channel *channel = BIO_get_data(bio);
 	ssize_t received = recv(channel->fd, bytes, count, MSG_DONTWAIT);
 
 	BIO_clear_retry_flags(bio);
+	/* Now, since a donor that finds the wrong user hangs up, and its socket goes with it. */
+	if (received > 0)
+		check_user(channel);
 	if (received == 0)
 		channel->ended = true;
 	else if (received < 0 && (errno == EAGAIN || errno == EINTR))
@@ -260,9 +272,11 @@ static int shake_hands(struct channel *channel, struct error *error)
 	if (!SSL_session_reused(channel->tls))
 		return fail_no_key(channel, error);
 	explicit_bzero(channel->key.secret, KEY_BYTES);
-	result = channel->key.local ? peer_check_same_user(channel->fd, error) : 0;
-	channel->open = result == 0;
-	return result;
+	check_user(channel);
+	if (channel->wrong_user.code)
+		return fail(error, channel->wrong_user.code, "%s", channel->wrong_user.text);
+	channel->open = true;
+	return 0;
 }
 
 static int flush_output(struct channel *channel, struct error *error)
