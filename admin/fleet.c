@@ -40,7 +40,7 @@ static int read_options(const struct invocation *call, struct volume_options *op
 static json_object *find_site(json_object *fleet, const char *name)
 {
 	for (size_t i = 0; i < json_count(fleet, "sites"); i++)
-		if (json_is(json_item(fleet, "sites", i), "name", name))
+		if (strcasecmp(json_text(json_item(fleet, "sites", i), "name"), name) == 0)
 			return json_item(fleet, "sites", i);
 
 	json_object *site = json_append_object(json_child(fleet, "sites"));

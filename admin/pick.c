@@ -13,7 +13,7 @@ static uint64_t safe_room(const struct offer *offer)
 
 static bool is_near(const struct offer *offer, const struct need *need)
 {
-	return strcmp(offer->site, need->site) == 0;
+	return strcasecmp(offer->site, need->site) == 0;
 }
 
 /* What the taken offers can hold, by site, if no host gets more than one member's worth. */
@@ -28,7 +28,7 @@ static unsigned find_host(const struct tally *tally, const struct offer *offer)
 {
 	unsigned i = 0;
 
-	while (i < tally->host_count && strcmp(tally->hosts[i]->host, offer->host) != 0)
+	while (i < tally->host_count && strcasecmp(tally->hosts[i]->host, offer->host) != 0)
 		i++;
 	return i;
 }

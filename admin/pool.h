@@ -18,7 +18,7 @@ int pool_choose(const struct volume_options *options, json_object *settings, str
 int pool_extend(const char *name, char address[ADDRESS_BYTES], struct error *error);
 
 /* A launch_task, on a `struct record`: adds and replaces donors for as long as that volume runs. */
-void pool_tend_volume(void *record);
+void pool_tend_volume(void *context);
 
 struct announcer {
 	const struct record *record;
@@ -32,7 +32,7 @@ struct announcer {
 int pool_announce(struct announcer *announcer, struct error *error);
 
 /* A launch_task, on a `struct announcer`: announces for as long as that donor runs. */
-void pool_tend_donor(void *announcer);
+void pool_tend_donor(void *context);
 
 /* For the two tasks. The second sleeps, and returns false as soon as the daemon has ended. */
 void pool_task_begin(const struct record *record);

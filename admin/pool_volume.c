@@ -95,7 +95,7 @@ static void learn(struct offer *offer, json_object *facts, uint64_t room_bytes)
 static uint64_t usable_bytes(const struct market *market, json_object *facts)
 {
 	bool usable = json_is(facts, "state", "lending") &&
-		      !json_is(facts, "host", market->shunned_host) &&
+		      strcasecmp(json_text(facts, "host"), market->shunned_host) != 0 &&
 		      (market->options->transport != TRANSPORT_RDMA || json_bool(facts, "rdma"));
 
 	return usable ? json_u64(facts, "room_bytes") : 0;

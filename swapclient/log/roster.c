@@ -144,7 +144,7 @@ static bool shares_host(const struct dlog *log, const struct dlog_donor *donor)
 {
 	for (unsigned i = 0; i < log->root.seat_count; i++)
 		if (fitness_of(log, log->seats[i]) == FITNESS_SOUND &&
-		    !strcmp(log->seats[i]->host, donor->host))
+		    !strcasecmp(log->seats[i]->host, donor->host))
 			return true;
 	return false;
 }
@@ -255,7 +255,8 @@ static void explain_unfit(const struct dlog *log, const struct dlog_donor *donor
 	const char *why = donor->why.text;
 
 	if (donor->up && !donor->persistent)
-		why = "its medium does not survive a power cut. Start it with --backing on persistent memory or a disk";
+		why = "its medium does not survive a power cut. Start it with --backing on "
+		      "persistent memory or a disk";
 	else if (donor->up && !donor->lending)
 		why = "it lends nothing at the moment";
 	error_set(error, ENOSPC, false,

@@ -83,7 +83,7 @@ static void on_up(void *context, const struct wire_welcome *welcome, const struc
 			   &session_facts(peer->session)->address);
 	text_copy(peer->tenant, sizeof(peer->tenant), welcome->tenant);
 	peer->local = memcmp(welcome->boot_id, client->ledger.header->boot_id, ID_BYTES) == 0 ||
-		      strcmp(welcome->host, client->ledger.header->host) == 0;
+		      strcasecmp(welcome->host, client->ledger.header->host) == 0;
 	peer->greetings++;
 	peer->stage = PEER_LINKING;
 	peer->awaited_links = 0;

@@ -137,9 +137,11 @@ void donors_number_labels(struct volume *volume)
 		for (unsigned earlier = i; earlier-- > 0;) {
 			const struct donor_record *other = volume->donors[earlier].record;
 
-			if (other->role != DONOR_NONE && !strcmp(other->host, donor->record->host))
+			if (other->role != DONOR_NONE &&
+			    !strcasecmp(other->host, donor->record->host))
 				donor->host = (uint16_t)earlier;
-			if (other->role != DONOR_NONE && !strcmp(other->site, donor->record->site))
+			if (other->role != DONOR_NONE &&
+			    !strcasecmp(other->site, donor->record->site))
 				donor->site = (uint16_t)earlier;
 		}
 	}
@@ -263,7 +265,7 @@ void donor_leased(struct volume *volume, unsigned index, uint64_t label,
 /* Round trips within a site differ by noise, so another site's must be clearly shorter to win. */
 static uint64_t read_cost_ns(const struct donor *donor, const struct settings *settings)
 {
-	if (strcmp(donor->record->site, settings->site) == 0)
+	if (strcasecmp(donor->record->site, settings->site) == 0)
 		return donor->rtt_ns;
 	return donor->rtt_ns * 2 + FAR_RTT_NS;
 }

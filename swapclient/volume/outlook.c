@@ -214,7 +214,7 @@ static void add_donor(struct outlook *outlook, unsigned index, const struct scen
 		.host = donor->host,
 		.site = donor->site,
 	};
-	if (strcmp(donor->record->site, settings->site) == 0)
+	if (strcasecmp(donor->record->site, settings->site) == 0)
 		outlook->placer.site = donor->site;
 	outlook->placer.count = index + 1;
 }

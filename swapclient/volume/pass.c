@@ -77,8 +77,8 @@ static unsigned at_other_sites(const struct op *op, unsigned members)
 	unsigned far = 0;
 
 	for_each_bit(slot, members & ~members_spilled(op->extent, members))
-		if (strcmp(volume->donors[op->extent->record->members[slot].donor].record->site,
-			   ledger_settings(volume->header)->site) != 0)
+		if (strcasecmp(volume->donors[op->extent->record->members[slot].donor].record->site,
+			       ledger_settings(volume->header)->site) != 0)
 			far |= BIT(slot);
 	return far;
 }

@@ -113,6 +113,20 @@ test_a_frozen_donor_is_passed_over_and_its_lease_runs_out() {
 	wait_for 30 pool_is big small
 }
 
+test_the_pools_process_runs_beside_a_foreground_donor_and_ends_with_it() {
+	start_etcd http
+	mkfifo "$WORK/output"
+	cat "$WORK/output" &
+	local reader=$!
+	ramspan donor start a --size 8M --listen 127.0.0.1:0 --pool "$pool" --advertise mem-a:7 \
+		&>"$WORK/output" &
+	echo mem-a:7 >"$WORK/a.address"
+	wait_for 20 pool_is a
+	kill $!
+	wait_for 20 has_ended $reader
+	expect_equal "$(announced)" ''
+}
+
 make_certificate() {
 	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj "/O=$1" \
 		-keyout "$WORK/$1.key" -out "$WORK/$1.crt" "${@:2}" 2>/dev/null

@@ -35,6 +35,15 @@ test_each_state_comes_with_its_meaning_and_remedy() {
 	ramspan reload v
 }
 
+test_letter_case_makes_no_second_site_or_host() {
+	start_donor a 8M --site East --host Box
+	start_donor b 8M --site east --host box
+	attach_file v 1M "$(address_of a b)"
+	check volume_is v '(.sites | length) == 1 and [.donors[].site] == ["East", "east"]'
+	expect_match "$(ramspan status v)" '1 MiB has two copies on one host'
+	expect_match "$(ramspan status --donor "$(address_of a b)")" 'at 1 site,'
+}
+
 test_dead_and_frozen_daemons_are_shown_as_such() {
 	start_donors 8M a b c
 	kill_donor a
