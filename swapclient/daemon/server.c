@@ -136,10 +136,10 @@ static int check_unwritten(struct server *server, struct error *error)
 
 	if (bytes == 0)
 		return 0;
-	return fail(
-		error, ENOTEMPTY,
-		"it holds %s of data, which would be lost. Copy it elsewhere, or drop it with \"ramspan detach %s --force\"",
-		text_size(bytes).text, server->start->name);
+	return fail(error, ENOTEMPTY,
+		    "it holds %s of data, which would be lost. Copy it elsewhere, or drop it with "
+		    "\"ramspan detach %s --force\"",
+		    text_size(bytes).text, server->start->name);
 }
 
 /* The last look at the data comes after the front end is gone, when none can be added. */
@@ -176,10 +176,10 @@ static int ask_keeper_to_upgrade(struct server *server, struct error *error)
 
 	close(ends[0]);
 	if (result <= 0)
-		return fail(
-			error, ESRCH,
-			"its keeper is gone, so nothing would take over. Stop using it, end process %d and attach it again",
-			getpid());
+		return fail(error, ESRCH,
+			    "its keeper is gone, so nothing would take over. Stop using it, end "
+			    "process %d and attach it again",
+			    getpid());
 	*error = answer.error;
 	return answer.kind == MESSAGE_DONE ? 0 : error_result(error);
 }
@@ -202,10 +202,10 @@ static int command(void *context, const char *word, json_object *request, json_o
 
 	(void)result;
 	if (!detaching && strcmp(word, "restart") != 0)
-		return fail_usage(
-			error, EINVAL,
-			"the client of %s has no command \"%.40s\". If ramspan is newer, run \"ramspan restart %s\"",
-			server->start->name, word, server->start->name);
+		return fail_usage(error, EINVAL,
+				  "the client of %s has no command \"%.40s\". If ramspan is newer, "
+				  "run \"ramspan restart %s\"",
+				  server->start->name, word, server->start->name);
 	if (take_turn(server, error) < 0)
 		return error_result(error);
 	return end_turn(server, detaching ? detach(server, json_bool(request, "force"), error) :
@@ -295,6 +295,18 @@ static int open_all(struct server *server, struct error *error)
 	return error_result(error);
 }
 
+/* Not on a resume, which has no time to spare for a status. */
+static void tell_cost(struct server *server, struct error *message)
+{
+	JSON_OWNED json_object *status = json_object_new_object();
+	struct error error;
+
+	if (client_command(server->host.client, "status", NULL, status, &error) == 0)
+		error_set(message, 0, false, "%s, taking %s of donors' RAM%s", message->text,
+			  text_size(json_u64(status, "held_bytes")).text,
+			  json_bool(status, "thin") ? " so far" : "");
+}
+
 static void announce(struct server *server)
 {
 	struct needs needs = { reserve_heap_size(), server->host.workers.count + 1 };
@@ -309,6 +321,8 @@ static void announce(struct server *server)
 		 text_size(shape.size_bytes).text,
 		 json_object_get_string(json_object_array_get_idx(paths, 0)));
 	json_object_put(paths);
+	if (!server->host.resumed)
+		tell_cost(server, &message.error);
 	reserve_heap(HEAP_HEADROOM_BYTES);
 	message_send(server->start->keeper, &message, -1);
 }
@@ -334,9 +348,9 @@ static void hear_keeper(struct server *server, struct pollfd *keeper)
 	if (result > 0 && message.kind == MESSAGE_STANDBY)
 		server->standby_pid = (int)message.pid;
 	if (result == 0) {
-		log_warning(
-			"the keeper is gone: if this client dies, only \"ramspan attach %s\" revives it",
-			server->start->name);
+		log_warning("the keeper is gone: if this client dies, only \"ramspan attach %s\" "
+			    "revives it",
+			    server->start->name);
 		server->keeper_pid = server->standby_pid = 0;
 		keeper->fd = -1;
 	}
@@ -418,8 +432,8 @@ void server_run(const struct server_start *start)
 	if (server.stage == STAGE_RELEASING)
 		log_info("detached");
 	else
-		log_info(
-			"its data stays on the donors: \"ramspan attach %s\" resumes it, and \"ramspan detach %s --force\" drops it",
-			start->name, start->name);
+		log_info("its data stays on the donors: \"ramspan attach %s\" resumes it, and "
+			 "\"ramspan detach %s --force\" drops it",
+			 start->name, start->name);
 	exit(0);
 }

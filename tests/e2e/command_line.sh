@@ -46,7 +46,8 @@ test_a_failed_start_gives_the_daemons_reason_and_frees_the_name() {
 	expect_error 1 'in use' ramspan donor start b --size 8M --listen "$(address_of a)" --background
 	expect_error 1 'missing|room|lend' attach_file v 64M "$(address_of a)" --copies 1
 	expect_equal "$(ramspan status --json | jq -c '[.volumes[], .donors[] | .name]')" '["a"]'
-	attach_file v 4M "$(address_of a)" --copies 1
+	start_donor b 8M
+	expect_match "$(attach_file v 4M "$(address_of a b)")" "4 MiB at .*, taking 8 MiB of donors' RAM"
 }
 
 test_in_the_foreground_it_becomes_the_daemon() {
