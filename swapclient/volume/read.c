@@ -24,7 +24,7 @@ uint64_t read_stretch(const struct volume *volume, uint64_t offset, uint64_t end
 static uint64_t unreachable_ns(struct op *op)
 {
 	const struct io *io = op->io;
-	unsigned holders = op->holders & atomic_load(&op->extent->roles).readable;
+	unsigned holders = op->holders & extent_roles(op->extent).readable;
 	unsigned absent = holders & ~op_reachable(op, holders);
 	uint64_t since_ns = absent ? 0 : NEVER;
 
