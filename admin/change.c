@@ -92,6 +92,7 @@ int change_donors(const struct invocation *call, const char *verb, const struct 
 	for (unsigned i = 0; i < donors->count; i++)
 		json_append_text(list, donors->items[i]);
 	json_put_bool(request, "swap", swap_is_on(status));
+	json_put_bool(request, "spill", call_has(call, "spill"));
 	return ask(call, request, &outcome, error);
 }
 
@@ -189,13 +190,14 @@ const struct command remove_command = {
 
 const struct command abandon_command = {
 	.name = "abandon",
-	.usage = "NAME ADDRESS...",
+	.usage = "NAME [ADDRESS]...",
 	.summary = "Give up on donors that will not come back",
 	.details = "Reads that wait for a page that only they had then fail.",
-	.options = OPTIONS({ "force", NULL, "go on although that loses pages" }, DRY_RUN_OPTION,
+	.options = OPTIONS({ "spill", NULL, "give up on the pages in the spill" },
+			   { "force", NULL, "go on although that loses pages" }, DRY_RUN_OPTION,
 			   NO_WAIT_OPTION),
 	.examples = EXAMPLES("ramspan abandon swap0 mem-a1"),
-	.min_words = 2,
+	.min_words = 1,
 	.max_words = ANY_WORDS,
 	.run = run_donors,
 };

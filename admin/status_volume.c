@@ -92,7 +92,13 @@ static void print_stalled(json_object *volume, json_object *away, size_t count)
 	show_cause(away, count);
 	say(". %" PRIu64 " request%s waiting. Nothing is lost yet.", waiting,
 	    waiting == 1 ? " is" : "s are");
-	if (away)
+	if (json_u64(json_child(volume, "spill"), "held_bytes") &&
+	    !json_bool(json_child(volume, "spill"), "reachable"))
+		status_line(
+			"action",
+			"The spill has failed. If it is gone for good: \"ramspan abandon %s --spill --force\".",
+			json_text(volume, "name"));
+	else if (away)
 		status_line(
 			"action",
 			"Bring it back. If it is gone for good: \"ramspan abandon %s %s --force\".",

@@ -19,7 +19,7 @@ struct client_front {
 	int (*can_grow)(void *context, uint64_t size_bytes, json_object *request,
 			struct error *error);
 
-	/* The volume has this size now: offer it. */
+	/* The volume has this size now: offer it. After a failure it has its old size again. */
 	int (*grow)(void *context, uint64_t size_bytes, json_object *request, struct error *error);
 
 	/* The commands that the client does not know, such as detach. One at a time, like grow. */

@@ -47,6 +47,7 @@ struct spill_side {
 	struct spill *spill;
 	bool *taken; /* for each slab */
 	uint64_t slabs, retry_ns;
+	bool complained;
 };
 
 struct client {
@@ -76,7 +77,7 @@ struct client {
 	uint64_t sampled_ns, sampled_requests;
 	uint64_t rate_ns, rate_moved_bytes, move_bytes_per_second;
 	uint64_t settled_moved_bytes; /* the mover's total when it last had nothing to do */
-	uint64_t reported_ns, report_cost_ns;
+	uint64_t reported_ns, surveyed_ns, survey_cost_ns;
 	uint32_t reported_plans;
 	bool report_now;
 	enum condition condition;
@@ -103,6 +104,9 @@ bool client_await(struct client *client, uint64_t deadline_ns);
 /* Plans, and brings client->health up to date. */
 void client_survey(struct client *client);
 
+/* The same, unless a survey is slow and the last one is recent and newer than any command. */
+void client_survey_unless_fresh(struct client *client);
+
 /* The mover's queue comes last. NULL for a place that is empty. */
 static inline struct queue *client_queue_at(const struct client *client, unsigned index)
 {
@@ -113,8 +117,7 @@ enum { CLIENT_QUEUE_PLACES = VOLUME_MAX_QUEUES + 1 };
 
 /* peer.c */
 
-void peer_configure(const struct client *client, const struct address *address,
-		    struct session_config *config);
+void peer_configure(const struct client *client, unsigned index, struct session_config *config);
 int peer_start(struct client *client, unsigned index, struct error *error);
 void peer_stop(struct client *client, unsigned index); /* the donor keeps what it holds */
 void peer_link(struct peer *peer, const struct queue *queue);

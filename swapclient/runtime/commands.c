@@ -30,6 +30,8 @@ static int run_locked(struct client *client, client_handler *run, json_object *r
 
 	int status = run(client, request, result, error);
 
+	if (run != command_status)
+		client->surveyed_ns = 0;
 	client_unlock(client);
 	return status;
 }

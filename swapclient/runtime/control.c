@@ -79,10 +79,19 @@ static void log_condition(struct client *client)
 			    text_size(health->lost_bytes).text);
 }
 
+/* Not the wall clock, which would count whatever else the host ran meanwhile. */
+static uint64_t thread_time_ns(void)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return (uint64_t)used.tv_sec * SECOND + (uint64_t)used.tv_nsec;
+}
+
 void client_survey(struct client *client)
 {
 	struct volume *volume = &client->volume;
-	uint64_t now_ns = clock_ns();
+	uint64_t now_ns = clock_ns(), began_ns = thread_time_ns();
 
 	if (!client->releasing && (volume->attention || volume->plan_due_ns <= now_ns))
 		plan_now(volume, now_ns);
@@ -90,6 +99,15 @@ void client_survey(struct client *client)
 	if (client->health.settled)
 		client->settled_moved_bytes = client->mover.moved_bytes;
 	log_condition(client);
+	client->survey_cost_ns = thread_time_ns() - began_ns;
+	client->surveyed_ns = clock_ns();
+}
+
+void client_survey_unless_fresh(struct client *client)
+{
+	if (client->survey_cost_ns < 10 * MILLISECOND ||
+	    clock_ns() - client->surveyed_ns > 10 * client->survey_cost_ns)
+		client_survey(client);
 }
 
 /* Tells the donors what depends on them. A survey can be slow, so it gets a bounded share of time.
@@ -99,8 +117,8 @@ static uint64_t report(struct client *client, uint64_t now_ns)
 	const struct volume *volume = &client->volume;
 	const struct health *health = &client->health;
 	uint64_t pause_ns = client->reported_plans != volume->plans ?
-				    max_u64(50 * MILLISECOND, 10 * client->report_cost_ns) :
-				    max_u64(SECOND, 500 * client->report_cost_ns);
+				    max_u64(50 * MILLISECOND, 10 * client->survey_cost_ns) :
+				    max_u64(SECOND, 500 * client->survey_cost_ns);
 
 	if (!client->report_now && now_ns < client->reported_ns + pause_ns)
 		return client->reported_ns + pause_ns;
@@ -108,8 +126,6 @@ static uint64_t report(struct client *client, uint64_t now_ns)
 	client->report_now = false;
 	client->reported_plans = volume->plans;
 	client->reported_ns = now_ns;
-	client->report_cost_ns =
-		min_u64(clock_ns() - now_ns, 20 * MICROSECOND * volume->extent_count);
 	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
 		const struct wire_heartbeat heartbeat = {
 			.last_copy_bytes = health->last_copy_bytes[i],

@@ -12,7 +12,7 @@ struct forecast forecast_change(struct client *client, const struct scenario *sc
 	plan_now(volume, now_ns);
 	outlook_run(&outlook, volume, &as_it_is, now_ns, NULL, NULL);
 
-	uint64_t before = outlook_shortfall(&outlook);
+	uint64_t before = outlook_shortfall(&outlook), exposed = outlook.exposed_extents;
 
 	outlook_run(&outlook, volume, scenario, now_ns, NULL, NULL);
 
@@ -23,5 +23,7 @@ struct forecast forecast_change(struct client *client, const struct scenario *sc
 		.move_bytes = outlook.move_pages * PAGE_BYTES / volume->data_pieces,
 		.missing_bytes = after * volume->slab_bytes,
 		.new_missing_bytes = excess_u64(after, before) * volume->slab_bytes,
+		.exposed_bytes = excess_u64(outlook.exposed_extents, exposed) * PAGE_BYTES
+				 << volume->extent_shift,
 	};
 }

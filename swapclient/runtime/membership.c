@@ -30,9 +30,25 @@ static int find_donor(const struct client *client, const struct address *address
 	return found;
 }
 
+/* It is leaving and holds nothing, so it is about to be dropped whatever we do. */
+static bool is_parting(const struct client *client, int index)
+{
+	return index >= 0 && client->volume.donors[index].record->role == DONOR_LEAVING &&
+	       !client->volume.donors[index].members;
+}
+
 static bool is_joining(const struct client *client, unsigned index)
 {
 	return client->volume.donors[index].record->role == DONOR_JOINING;
+}
+
+static bool is_joiner(const struct client *client, const struct address *address)
+{
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++)
+		if (is_joining(client, i) &&
+		    strcmp(client->volume.donors[i].record->address.text, address->text) == 0)
+			return true;
+	return false;
 }
 
 /* 1 when all are up, 0 to go on waiting. One that another address of its own cut off may return. */
@@ -81,6 +97,8 @@ static int greet(struct client *client, const struct address *addresses, unsigne
 	int result = 0;
 
 	for (unsigned i = 0; i < count && result >= 0; i++) {
+		while (is_parting(client, find_donor(client, &addresses[i])))
+			client_await(client, deadline_ns);
 		if (find_donor(client, &addresses[i]) >= 0)
 			continue;
 
@@ -154,9 +172,11 @@ int command_add(struct client *client, json_object *request, json_object *result
 	for (int i = 0; i < count && status == 0 && !dry_run; i++) {
 		int index = find_donor(client, &addresses[i]);
 
-		if (index >= 0 && client->peers[index] &&
-		    client->peers[index]->stage < PEER_PARTING)
+		if (index >= 0 && !is_parting(client, index))
 			donor_set_role(&client->volume, (unsigned)index, DONOR_STAYING);
+		else if (!is_joiner(client, &addresses[i]))
+			status = fail(error, EAGAIN, "%s has only just left. Add it again",
+				      addresses[i].text);
 	}
 	end_joining(client, status == 0 && !dry_run);
 	free(addresses);
@@ -204,16 +224,15 @@ struct loss {
 
 static struct loss loss_without(struct client *client, const struct scenario *scenario)
 {
-	bool without[DONOR_SLOTS] = { 0 }, any_up = false;
+	const struct volume *volume = &client->volume;
+	bool any_up = false;
 	struct health health;
 
-	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
-		without[i] = scenario->without[i];
-		any_up |= without[i] && client->volume.donors[i].up &&
-			  client->volume.donors[i].held_slabs;
-	}
+	for (unsigned i = 0; i < DONOR_SLOTS; i++)
+		any_up |= scenario->without[i] && volume->donors[i].up &&
+			  volume->donors[i].held_slabs;
 	client_survey(client);
-	health_survey(&client->volume, without, &health);
+	health_survey(volume, scenario->without, &health);
 	return (struct loss){
 		.bytes = excess_u64(health.lost_bytes, client->health.lost_bytes),
 		.takes_sole_writes = any_up && health.unwritable,
@@ -247,6 +266,11 @@ int command_remove(struct client *client, json_object *request, json_object *res
 				name, text_size(forecast.missing_bytes).text,
 				can_force ? ", or accept less redundancy with --force" : "");
 	}
+	if (forecast.exposed_bytes && !json_bool(request, "force"))
+		return fail(
+			error, ENOSPC,
+			"cannot remove from %s: room on another host or site is missing, so %s of it would have two members on one host, or all at one site. Add a donor first with \"ramspan add\", or accept that with --force",
+			name, text_size(forecast.exposed_bytes).text);
 	json_put_u64(result, "move_bytes", forecast.move_bytes);
 	if (!json_bool(request, "dry_run"))
 		set_roles(client, &scenario, fits ? DONOR_LEAVING : DONOR_ABANDONED);
@@ -257,9 +281,14 @@ int command_abandon(struct client *client, json_object *request, json_object *re
 		    struct error *error)
 {
 	const char *name = client->ledger.header->name;
-	struct scenario scenario = { 0 };
-	int status = choose_donors(client, request, &scenario, error);
+	bool spill = json_bool(request, "spill");
+	struct scenario scenario = { .without[SPILL_DONOR] = spill };
+	int status = spill && !json_count(request, "donors") ?
+			     0 :
+			     choose_donors(client, request, &scenario, error);
 
+	if (spill && !client->ledger.header->spill[0])
+		return fail_usage(error, ENOENT, "%s has no spill", name);
 	if (status < 0)
 		return status;
 
@@ -271,7 +300,7 @@ int command_abandon(struct client *client, json_object *request, json_object *re
 	if (loss.bytes && !json_bool(request, "force"))
 		return fail(
 			error, EBUSY,
-			"%s of %s is nowhere else, and would be lost for good. Bring the donor back, or give --force",
+			"%s of %s is nowhere else, and would be lost for good. Bring back what holds it, or give --force",
 			text_size(loss.bytes).text, name);
 	if (loss.takes_sole_writes && !json_bool(request, "force"))
 		return fail(
@@ -279,5 +308,10 @@ int command_abandon(struct client *client, json_object *request, json_object *re
 			"new writes to %s go nowhere else, and those on their way would be lost. Use \"ramspan remove\", or give --force",
 			name);
 	set_roles(client, &scenario, DONOR_ABANDONED);
+	if (spill) {
+		/* It stays, empty, for when it works again. */
+		log_info("the pages in the spill are abandoned");
+		donor_lose_members(&client->volume, SPILL_DONOR);
+	}
 	return 0;
 }

@@ -162,15 +162,17 @@ static void on_left(void *context)
 	((struct peer *)context)->stage = PEER_PARTED;
 }
 
-void peer_configure(const struct client *client, const struct address *address,
-		    struct session_config *config)
+void peer_configure(const struct client *client, unsigned index, struct session_config *config)
 {
 	const struct ledger_header *header = client->ledger.header;
 	const struct settings *settings = ledger_settings(header);
+	const struct donor_record *donor = &header->donors[index];
 	struct wire_hello *hello = &config->hello;
 
 	*config = (struct session_config){
-		.address = *address,
+		.address = donor->address,
+		.told_endpoints =
+			(unsigned)excess_u64(donor->address.count, donor->given_endpoints),
 		.source = header->source,
 		.key.local = !settings->key_file[0],
 		.hello = { .holder = WIRE_HOLDER_VOLUME, .generation = header->generation },
@@ -179,6 +181,7 @@ void peer_configure(const struct client *client, const struct address *address,
 		.depth = 2 * header->queue_depth,
 		.timeout_ns = settings->timeout_ns,
 	};
+	text_copy(config->host, sizeof(config->host), donor->host);
 	memcpy(config->key.secret, settings->key, KEY_BYTES);
 	text_copy(config->key.fingerprint, sizeof(config->key.fingerprint), settings->fingerprint);
 	memcpy(hello->holder_id, header->id, ID_BYTES);
@@ -206,7 +209,7 @@ int peer_start(struct client *client, unsigned index, struct error *error)
 	peer->index = index;
 	error_set(&peer->why, EINPROGRESS, false, "connecting");
 	totals_restart(client, peer);
-	peer_configure(client, &donor_of(peer)->record->address, &config);
+	peer_configure(client, index, &config);
 
 	int result = session_create(&peer->session, client->loop, &config, &events, peer, error);
 

@@ -71,7 +71,7 @@ static int try_key(struct client *client, unsigned index, const struct key *key,
 	char tenant[NAME_BYTES];
 
 	text_copy(tenant, sizeof(tenant), client->peers[index]->tenant);
-	peer_configure(client, &client->volume.donors[index].record->address, &config);
+	peer_configure(client, index, &config);
 	config.key = *key;
 	config.hello.holder = WIRE_HOLDER_PROBE;
 	random_fill(config.hello.holder_id, ID_BYTES);

@@ -166,7 +166,7 @@ int command_grow(struct client *client, json_object *request, json_object *resul
 	const struct ledger_header *header = client->ledger.header;
 	uint64_t asked_bytes = min_u64(json_u64(request, "size_bytes"), 2 * VOLUME_MAX_BYTES);
 	uint64_t size_bytes = divide_up(asked_bytes, PAGE_BYTES) * PAGE_BYTES, lease_bytes = 0;
-	bool grows = size_bytes > header->size_bytes;
+	uint64_t old_bytes = header->size_bytes;
 
 	if (size_bytes < header->size_bytes)
 		return fail_usage(
@@ -177,20 +177,27 @@ int command_grow(struct client *client, json_object *request, json_object *resul
 	int status = check_room(client, size_bytes, &lease_bytes, error);
 
 	client_unlock(client);
-	if (status == 0 && grows && front->can_grow)
+	if (status == 0 && size_bytes > old_bytes && front->can_grow)
 		status = front->can_grow(client->front_context, size_bytes, request, error);
 	client_lock(client);
 	json_put_u64(result, "size_bytes", size_bytes);
 	json_put_u64(result, "lease_bytes", lease_bytes);
-	if (status < 0 || json_bool(request, "dry_run") || !grows)
+	if (status < 0 || json_bool(request, "dry_run") || size_bytes == old_bytes)
 		return status;
 	status = reserve(client, size_bytes, error);
 	if (status < 0)
 		return status;
-	log_info("the volume has grown to %s", text_size(size_bytes).text);
 	client_unlock(client);
 	if (front->grow)
 		status = front->grow(client->front_context, size_bytes, request, error);
 	client_lock(client);
+	if (status >= 0) {
+		log_info("the volume has grown to %s", text_size(size_bytes).text);
+		return 0;
+	}
+	/* Nobody has seen the new range, so it goes back and the same command can be tried again.
+	 */
+	client->ledger.header->size_bytes = old_bytes;
+	volume_want_size(&client->volume, old_bytes);
 	return status;
 }

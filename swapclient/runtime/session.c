@@ -294,6 +294,7 @@ int session_create(struct session **created, struct loop *loop, const struct ses
 	session->context = context;
 	session->loop = loop;
 	session->facts.address = config->address;
+	memcpy(session->welcome.host, config->host, sizeof(config->host));
 	session->route.source = config->source;
 	session->route.traffic_class = config->traffic_class;
 	session->watch.ready = on_ready;

@@ -19,6 +19,10 @@ struct session;
 
 struct session_config {
 	struct address address;
+	/* The last so many endpoints were told by the donor on `host`, and hold only for that host.
+	 */
+	unsigned told_endpoints;
+	char host[NAME_BYTES];
 	union endpoint source; /* family 0: any */
 	struct key key;
 	struct wire_hello hello; /* the session sets the versions, `software` and `wants_rdma` */

@@ -238,7 +238,7 @@ static int check_welcome(const struct session *session, const struct wire_welcom
 			welcome->version, RAMSPAN_SOFTWARE, WIRE_VERSION_MIN, WIRE_VERSION_MAX);
 	/* From here a donor's private address may be another's, which would seem to have lost all.
 	 */
-	if (session->endpoint >= session->config.address.count &&
+	if (session->endpoint + session->config.told_endpoints >= session->config.address.count &&
 	    strcmp(welcome->host, session->welcome.host) != 0)
 		return fail(error, EHOSTUNREACH, "%s leads to another donor, on %s", where.text,
 			    text_escape(text, sizeof(text), welcome->host));

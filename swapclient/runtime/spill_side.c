@@ -87,7 +87,11 @@ static void answer_leases(struct client *client)
 	for (uint32_t i = 0; i < volume->extent_count; i++) {
 		const struct extent *extent = volume_extent(volume, i);
 
-		for_each_bit(slot, members_spilled(extent, members_in(extent, MEMBER_LIVE)))
+		/* A write to one that is gone may be on its way until that member is freed. */
+		unsigned members =
+			members_in(extent, MEMBER_LIVE) | members_in(extent, MEMBER_GONE);
+
+		for_each_bit(slot, members_spilled(extent, members))
 			side->taken[min_u64(extent->record->members[slot].slab_id - 1,
 					    side->slabs)] = true;
 	}
@@ -125,16 +129,17 @@ uint64_t spill_side_tick(struct client *client, uint64_t now_ns)
 		side->retry_ns = now_ns + SECOND;
 	}
 	if (!donor->up && now_ns >= side->retry_ns && bring_up(client, &error) < 0) {
-		if (!side->retry_ns)
+		/* The last client's writes hold its lock for a moment. */
+		if (error.code != EBUSY && !side->complained)
 			log_warning("the spill is out of reach: %s", error.text);
-		side->retry_ns = now_ns + SECOND;
+		side->complained |= error.code != EBUSY;
+		side->retry_ns = now_ns + (error.code == EBUSY ? 20 * MILLISECOND : SECOND);
 	}
 	if (!donor->up)
 		return side->retry_ns;
 	if (donor->leasing_slabs)
 		answer_leases(client);
 	donor->standing.size_bytes = side->slabs * volume->slab_bytes;
-	donor->standing.room_bytes =
-		excess_u64(side->slabs, donor->held_slabs) * volume->slab_bytes;
+	donor->standing.room_bytes = excess_u64(side->slabs, donor->members) * volume->slab_bytes;
 	return NEVER;
 }

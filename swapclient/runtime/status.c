@@ -138,6 +138,7 @@ static void put_health(const struct client *client, json_object *status)
 	json_object *spill = json_put_object(status, "spill");
 
 	json_put_text(spill, "path", client->ledger.header->spill);
+	json_put_bool(spill, "reachable", donor->up);
 	json_put_u64(spill, "size_bytes", donor->standing.size_bytes);
 	json_put_u64(spill, "held_bytes", donor->held_slabs * volume->slab_bytes);
 	json_put_u64(spill, "used_bytes", health->spilled_bytes);
@@ -176,7 +177,7 @@ int command_status(struct client *client, json_object *request, json_object *res
 {
 	(void)request;
 	(void)error;
-	client_survey(client);
+	client_survey_unless_fresh(client);
 	put_shape(client, result);
 	put_health(client, result);
 	put_work(client, result);

@@ -1,6 +1,5 @@
 #include "swapclient/transport/spill.h"
 
-#include "common/clock.h"
 #include "common/text.h"
 #include "swapclient/transport/file.h"
 
@@ -18,9 +17,6 @@
 #define SPILL_MAGIC "ramspan spill\n"
 #define SPILL_MIN_BYTES MIB
 #define SCAN_BYTES (256 * KIB)
-
-/* A dead client's ring keeps the lock until its last write has landed. */
-#define LOCK_WAIT_NS (30 * SECOND)
 
 /* Reading a whole device would take hours. Formats leave their marks at its ends. */
 #define DEVICE_END_BYTES (16 * MIB)
@@ -122,21 +118,6 @@ static bool try_lock(struct spill *spill, const char *path)
 	return true;
 }
 
-static int lock(struct spill *spill, const char *path, const uint8_t volume_id[ID_BYTES],
-		struct error *error)
-{
-	uint64_t deadline_ns = clock_ns() + LOCK_WAIT_NS;
-	int result = read_header(spill, error);
-
-	while (!result && !try_lock(spill, path)) {
-		if (!is_kept(spill, volume_id) || clock_ns() > deadline_ns)
-			return fail(error, EBUSY,
-				    "it is in use. Give each volume a spill of its own");
-		usleep(2000);
-	}
-	return result ? result : read_header(spill, error);
-}
-
 static int scan_range(const struct spill *spill, uint8_t *buffer, uint64_t from, uint64_t to,
 		      struct error *error)
 {
@@ -223,8 +204,11 @@ static int take(struct spill *spill, const char *path, const char *volume_name,
 
 	int result = spill->page ? measure(spill, path, error) : system_error(error);
 
+	/* A dead client's ring keeps the lock until its last write has landed. */
+	if (!result && !try_lock(spill, path))
+		result = fail(error, EBUSY, "it is in use. Give each volume a spill of its own");
 	if (!result)
-		result = lock(spill, path, volume_id, error);
+		result = read_header(spill, error);
 	if (!result)
 		result = check_owner(spill, volume_name, error);
 	if (result)

@@ -37,6 +37,7 @@ int donor_add(struct volume *volume, const struct address *address, uint64_t now
 			continue;
 		memset(record, 0, sizeof(*record));
 		record->address = *address;
+		record->given_endpoints = address->count;
 		record->role = DONOR_JOINING;
 		donor_init(volume, i, now_ns);
 		return (int)i;
@@ -108,13 +109,17 @@ static void cancel_leases(struct volume *volume, unsigned index)
 	}
 }
 
+void donor_lose_members(struct volume *volume, unsigned index)
+{
+	cancel_leases(volume, index);
+	match_members(volume, index, NULL, 0);
+}
+
 void donor_set_role(struct volume *volume, unsigned index, enum donor_role role)
 {
 	volume->donors[index].record->role = role;
-	if (role == DONOR_ABANDONED) {
-		cancel_leases(volume, index);
-		match_members(volume, index, NULL, 0);
-	}
+	if (role == DONOR_ABANDONED)
+		donor_lose_members(volume, index);
 	volume_replan(volume);
 }
 

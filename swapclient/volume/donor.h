@@ -12,6 +12,8 @@ void donor_init(struct volume *volume, unsigned index, uint64_t now_ns);
 /* Returns the index of a new, joining donor, or -ENOSPC. */
 int donor_add(struct volume *volume, const struct address *address, uint64_t now_ns);
 
+void donor_lose_members(struct volume *volume, unsigned index);
+
 /* Abandoning loses its members. A donor can be set to none only once it has no member. */
 void donor_set_role(struct volume *volume, unsigned index, enum donor_role role);
 

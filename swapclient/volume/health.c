@@ -4,10 +4,17 @@
 #include "swapclient/volume/member.h"
 #include "swapclient/volume/mover.h"
 
+/*
+ * Reading every record takes about a millisecond for each GiB, in which control does nothing else.
+ * In a larger volume, a member that lacks some pages of an extent counts as lacking all.
+ */
+#define EXACT_MAX_BYTES (4 * GIB)
+
 struct survey {
 	const struct volume *volume;
 	struct health *health;
 	unsigned width;
+	bool in_haste;
 	const struct extent *extent;
 	unsigned live, up, kept, dependable, spilled;
 };
@@ -144,6 +151,11 @@ static void judge_members(const struct survey *survey)
 	if (!suffice(survey, working) && !can_spill)
 		health->unwritable = true;
 	judge_risks(survey, survey->kept & survey->up, 0);
+	/* A donor that exits on our word must not be the only one to get the next write. */
+	for_each_bit(slot, survey->kept & survey->up)
+		if (donor_of(survey, slot)->standing.mode == WIRE_MODE_RESTARTING &&
+		    !peek(extent->used_pages) && !suffice(survey, survey->dependable))
+			health->last_copy_bytes[extent->record->members[slot].donor] += PAGE_BYTES;
 	for_each_bit(slot, survey->kept) {
 		if (company(survey, survey->kept, slot, false) != BIT(slot)) {
 			health->shared_host_bytes += bytes;
@@ -178,6 +190,7 @@ static void survey_extent(struct survey *survey, const struct extent *extent, co
 			survey->dependable |= BIT(slot);
 	}
 	survey->kept = roles.kept & survey->live;
+	survey->dependable &= survey->kept;
 	survey->up = members_up(volume, extent, survey->live);
 	survey->spilled = members_spilled(extent, survey->live);
 
@@ -188,11 +201,17 @@ static void survey_extent(struct survey *survey, const struct extent *extent, co
 		survey->health->settled = false;
 	if (!peek(extent->used_pages))
 		return;
-	if (extent->behind || extent->mending || extent->has_lost || gone ||
-	    roles.readable != roles.kept)
-		judge_each_page(survey);
+
+	unsigned whole = roles.kept & ~extent->behind & ~extent->mending;
+	bool uniform = whole == roles.readable && !gone;
+	/* Whole members have every page, which leaves in doubt only how far the others lag. */
+	bool estimable = survey->in_haste && suffice(survey, whole & survey->up) &&
+			 !(survey->up & ~roles.kept);
+
+	if (!extent->has_lost && (uniform || estimable))
+		judge_pages(survey, whole, peek(extent->used_pages));
 	else
-		judge_pages(survey, roles.kept, peek(extent->used_pages));
+		judge_each_page(survey);
 }
 
 void health_survey(const struct volume *volume, const bool *without, struct health *health)
@@ -201,6 +220,7 @@ void health_survey(const struct volume *volume, const bool *without, struct heal
 	struct survey survey = { .volume = volume, .health = health, .width = width };
 
 	*health = (struct health){ .settled = true, .spare_hosts = width - volume->data_pieces };
+	survey.in_haste = volume->header->size_bytes > EXACT_MAX_BYTES;
 	for (uint32_t i = 0; i < volume->extent_count; i++)
 		survey_extent(&survey, volume_extent(volume, i), without);
 	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++)

@@ -80,7 +80,8 @@ struct donor_record {
 	struct address address;
 	uint8_t store_id[ID_BYTES];
 	char host[NAME_BYTES], site[NAME_BYTES];
-	uint8_t reserved[104];
+	uint32_t given_endpoints; /* any further ones were told by the donor itself */
+	uint8_t reserved[100];
 };
 
 /* What can change on a live volume. */

@@ -26,12 +26,17 @@ static struct extent *search(struct mover *mover, uint64_t now_ns)
 	const struct volume *volume = mover->io->volume;
 	struct extent *best = NULL;
 	uint64_t retry_ns = NEVER;
+	/* Moves may crawl at `move-rate`, so some passes are kept for repair. */
+	int whole =
+		(int)(volume_width(volume, ledger_settings(volume->header)) - volume->data_pieces);
+	int margin_limit = mover->running < MOVER_PASSES * 2 / 3 ? INT_MAX : whole;
 
 	for (uint32_t step = 0; step < volume->extent_count; step++) {
 		struct extent *extent =
 			volume_extent(volume, (mover->cursor + step) % volume->extent_count);
 
-		if (extent->in_pass || !mover_has_work(volume, extent))
+		if (extent->in_pass || extent->margin >= margin_limit ||
+		    !mover_has_work(volume, extent))
 			continue;
 		if (extent->blocked_at == volume->arrivals && now_ns < extent->retry_ns)
 			retry_ns = min_u64(retry_ns, extent->retry_ns);

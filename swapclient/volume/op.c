@@ -119,7 +119,8 @@ unsigned op_reachable(struct op *op, unsigned members)
 	for_each_bit(slot, members)
 		if (lanes_ready(&op->io->lanes, op->extent->record->members[slot].donor))
 			reachable |= BIT(slot);
-	return reachable;
+	/* Only now: a donor that came up meanwhile may have come back without this slab. */
+	return reachable & extent_roles(op->extent).readable;
 }
 
 bool op_take_spares(struct op *op, unsigned members)

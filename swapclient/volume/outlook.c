@@ -10,7 +10,8 @@ struct choice {
 	const struct outlook *outlook;
 	const struct extent *extent;
 	unsigned evicted;
-	bool patient; /* a member that is away is as good as any */
+	unsigned tolerated; /* evicted, but only in favour of a member that is there already */
+	bool patient;	    /* a member that is away is as good as any */
 	unsigned pool, chosen, pieces;
 	struct donor_set picked;
 };
@@ -94,21 +95,31 @@ static bool is_last_copy(const struct volume *volume, const struct extent *exten
 	return !volume_suffices(volume, extent, others);
 }
 
-static unsigned evicted_members(const struct outlook *outlook, const struct extent *extent,
-				unsigned live)
+/*
+ * A restarting donor needs a replacement only for its last copies. It yields to one that exists in
+ * any case, or it would take the extent back as soon as that one made its copy no longer the last.
+ */
+static void find_evicted(struct choice *choice, unsigned live)
 {
-	const struct volume *volume = outlook->volume;
-	unsigned evicted = 0;
+	const struct volume *volume = choice->outlook->volume;
 
 	for_each_bit(slot, live) {
-		unsigned donor = extent->record->members[slot].donor;
+		unsigned donor = choice->extent->record->members[slot].donor;
+		bool recalled = choice->outlook->excess_slabs[donor] != 0;
 
-		if (outlook->excess_slabs[donor] ||
-		    (volume->donors[donor].standing.mode == WIRE_MODE_RESTARTING &&
-		     is_last_copy(volume, extent, live)))
-			evicted |= BIT(slot);
+		if (!recalled && volume->donors[donor].standing.mode != WIRE_MODE_RESTARTING)
+			continue;
+		choice->evicted |= BIT(slot);
+		if (!recalled && !is_last_copy(volume, choice->extent, live))
+			choice->tolerated |= BIT(slot);
 	}
-	return evicted;
+}
+
+static enum fitness need_of(const struct choice *choice, unsigned slot)
+{
+	enum fitness fitness = fitness_of(choice, slot);
+
+	return fitness == FIT_EVICTED && (choice->tolerated & BIT(slot)) ? FIT : fitness;
 }
 
 /* Covers one more piece or copy: with the best member, or with a new slab where that is better. */
@@ -117,7 +128,7 @@ static void wish_one(struct outlook *outlook, struct choice *choice, struct dono
 {
 	const struct member *members = choice->extent->record->members;
 	int best = best_member(choice);
-	bool fit = best >= 0 && fitness_of(choice, (unsigned)best) == FIT;
+	bool fit = best >= 0 && need_of(choice, (unsigned)best) == FIT;
 	unsigned tier = fit ? tier_of(choice, (unsigned)best) : UINT32_MAX;
 	bool may_move =
 		tier > 0 &&
@@ -136,7 +147,7 @@ static void wish_one(struct outlook *outlook, struct choice *choice, struct dono
 	} else if (best < 0) {
 		outlook->missing_slabs++;
 	} else {
-		enum fitness fitness = fitness_of(choice, (unsigned)best);
+		enum fitness fitness = need_of(choice, (unsigned)best);
 		unsigned holder = members[best].donor;
 
 		outlook->missing_slabs += fitness >= FIT_AWAY;
@@ -153,18 +164,19 @@ static void make_wish(struct outlook *outlook, const struct extent *extent, bool
 	struct choice choice = {
 		.outlook = outlook,
 		.extent = extent,
-		.evicted = evicted_members(outlook, extent, live),
 		.patient = extent->starved_until_ns <= outlook->now_ns,
 		.pool = live | on_donors(extent, members_in(extent, MEMBER_LEASING)),
 	};
 	struct donor_set barred = { 0 };
 
+	find_evicted(&choice, live);
 	wish->evicted = choice.evicted;
 	wish->count = 0;
 	for_each_bit(slot, choice.pool)
 		donor_set_add(&barred, extent->record->members[slot].donor);
 	for (unsigned i = 0; needed && i < outlook->width; i++)
 		wish_one(outlook, &choice, &barred, wish);
+	outlook->exposed_extents += place_is_exposed(&outlook->placer, &choice.picked);
 	for_each_bit(slot, live & ~choice.chosen) {
 		uint64_t *excess = &outlook->excess_slabs[extent->record->members[slot].donor];
 

@@ -14,7 +14,7 @@ struct scenario {
 	const struct settings *settings;
 	uint32_t extents;
 	bool with_joining;
-	bool without[VOLUME_MAX_DONORS];
+	bool without[DONOR_SLOTS];
 };
 
 enum fitness {
@@ -39,6 +39,7 @@ struct outlook {
 
 	/* What the wishes so far come to. */
 	uint64_t lease_slabs, move_pages, missing_slabs;
+	uint64_t exposed_extents; /* see place_is_exposed */
 	uint64_t stuck_slabs[VOLUME_MAX_DONORS];
 	bool imperfect;
 };

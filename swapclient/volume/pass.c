@@ -141,10 +141,12 @@ static enum outcome begin_copy(struct pass *pass, struct op *op, unsigned source
 static enum outcome begin_run(struct pass *pass, struct op *op)
 {
 	const struct volume *volume = op->io->volume;
+	unsigned pages =
+		op->offset < pass->singly_until ? 1 : run_limit(volume, op->offset, op->end);
 
 	if (op->waiting != WAIT_CLAIM)
 		op->waiting_since_ns = 0;
-	if (!op_claim(op, run_limit(volume, op->offset, op->end), CLAIM_EXCLUSIVE))
+	if (!op_claim(op, pages, CLAIM_EXCLUSIVE))
 		return op_waited_ns(op) < CLAIM_PATIENCE_NS ? pause_for(op, WAIT_CLAIM) :
 							      OUTCOME_UNREACHABLE;
 	op->waiting = WAIT_NONE;
@@ -204,6 +206,13 @@ static void pass_step(struct op *op)
 			outcome = pause_for(op, WAIT_BUFFER);
 		if (outcome == OUTCOME_PENDING)
 			return;
+		if (outcome == OUTCOME_UNREACHABLE && op->state == OP_FETCHING &&
+		    op->unproven != low_bits(op->pages)) {
+			/* A page that must wait for another copy should not hold up its neighbours.
+			 */
+			pass->singly_until = op->offset + op_run_bytes(op);
+			outcome = OUTCOME_AGAIN;
+		}
 		if (outcome == OUTCOME_AGAIN || outcome == OUTCOME_GONE) {
 			/* The records say which pages are gone; the others still want copying. */
 			op_let_go(op);

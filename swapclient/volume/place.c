@@ -26,6 +26,19 @@ unsigned place_tier(const struct placer *placer, const struct donor_set *picked,
 	return tier + (candidate->site != placer->site ? TIER_FAR : 0);
 }
 
+bool place_is_exposed(const struct placer *placer, const struct donor_set *picked)
+{
+	struct donor_set before = *picked;
+
+	for (before.count = 1; before.count < picked->count; before.count++) {
+		unsigned tier = place_tier(placer, &before, picked->donors[before.count]);
+
+		if (tier >= (before.count + 1 < picked->count ? TIER_SHARED_HOST : TIER_ONE_SITE))
+			return true;
+	}
+	return false;
+}
+
 static bool contains(const struct donor_set *set, unsigned donor)
 {
 	for (unsigned i = 0; i < set->count; i++)

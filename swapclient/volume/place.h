@@ -42,6 +42,9 @@ static inline void donor_set_add(struct donor_set *set, unsigned donor)
 /* How badly `donor` suits an extent that is on `picked` so far. 0 is ideal. */
 unsigned place_tier(const struct placer *placer, const struct donor_set *picked, unsigned donor);
 
+/* Whether two of them share a host, or all share a site although the extent should span. */
+bool place_is_exposed(const struct placer *placer, const struct donor_set *picked);
+
 /* The best donor with room that is not `barred`, or -1. */
 int place_pick(struct placer *placer, const struct donor_set *picked,
 	       const struct donor_set *barred);

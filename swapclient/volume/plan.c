@@ -93,11 +93,8 @@ static void apply(struct outlook *outlook, struct extent *extent, const struct w
 	roles.writable =
 		(uint16_t)(roles.kept | spill_for(volume, extent, roles.kept,
 						  extent->starved_until_ns > outlook->now_ns));
-	if (extent->behind & ~roles.kept) {
-		/* A reader may have struck out a page's last copies; the next pass will tell. */
-		extent->has_lost = true;
+	if (extent->behind & ~roles.kept)
 		extent->behind &= roles.kept;
-	}
 	if (roles.kept & ~old.kept)
 		extent->behind |= roles.kept & ~old.kept;
 	roles.droppable = (uint16_t)droppable(volume, extent, roles);

@@ -26,7 +26,9 @@ static uint64_t unreachable_ns(struct op *op)
 	const struct io *io = op->io;
 	unsigned holders = op->holders & extent_roles(op->extent).readable;
 	unsigned absent = holders & ~op_reachable(op, holders);
-	uint64_t since_ns = absent ? 0 : NEVER;
+	/* One that failed us and is back already deserves another try. */
+	bool returned = holders & ~absent & op->asked & ~op->arrived;
+	uint64_t since_ns = absent && !returned ? 0 : NEVER;
 
 	for_each_bit(slot, absent) {
 		unsigned donor = op->extent->record->members[slot].donor;

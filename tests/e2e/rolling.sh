@@ -60,3 +60,15 @@ test_sigterm_moves_last_copies_out_first() {
 	wait_for 60 donor_has_ended a
 	stop_load
 }
+
+test_sigterm_moves_last_copies_once_even_to_a_worse_donor() {
+	start_donor a 32M
+	start_donor far 32M --site elsewhere
+	attach_file v 16M "$(address_of a far)" --copies 1
+	fill v 16
+	signal_donor TERM a
+	wait_for 60 donor_has_ended a
+	wait_healthy v
+	check volume_is v ".moves.total_bytes == 16 * $MIB and $(member a).held_bytes == 0"
+	reads_back v
+}

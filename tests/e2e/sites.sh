@@ -40,3 +40,12 @@ test_move_rate_caps_moves_between_sites() {
 	check test $(($(now_ms) - start)) -ge 3000
 	reads_back v
 }
+
+test_removing_the_last_donor_of_a_spanned_site_needs_force() {
+	attach_file v 16M "$(address_of a b c)" --site east --placement span
+	fill v 16
+	expect_error 1 '16 MiB of it would have .* all at one site' ramspan remove v "$(address_of c)"
+	ramspan remove v "$(address_of c)" --force
+	check volume_is v '.health == "healthy" and (.donors | length) == 2'
+	reads_back v
+}

@@ -55,3 +55,17 @@ test_tmpfs_is_refused() {
 	fallocate --length 32M "$spill"
 	expect_error 1 tmpfs attach_file v 16M "$(address_of a b)" --spill "$spill"
 }
+
+test_a_spill_that_is_gone_can_be_abandoned() {
+	attach_file v 16M "$(address_of a b)" --spill "$spill"
+	kill_donor a b
+	fill v 2
+	rm "$spill"
+	ramspan restart v
+	wait_for 10 volume_is v ".stalled_bytes == 2 * $MIB and (.spill.reachable | not)"
+	expect_match "$(ramspan status v)" 'abandon v --spill --force'
+	expect_error 1 '2 MiB .*lost' ramspan abandon v --spill
+	ramspan abandon v --spill --force --no-wait
+	check volume_is v ".lost_bytes == 2 * $MIB"
+	expect_error 1 'Input/output error' dd if="$WORK/v" of=/dev/null bs=4K count=1 iflag=direct
+}

@@ -340,6 +340,17 @@ START_TEST(moves_to_an_endpoint_that_the_donor_told_of_if_it_is_the_same_donor)
 }
 END_TEST
 
+START_TEST(an_endpoint_that_was_told_before_a_restart_holds_only_for_that_host)
+{
+	prepare();
+	config.told_endpoints = 1;
+	strcpy(config.host, "known");
+	strcpy(donor.welcome.host, "stranger");
+	start();
+	expect_down(EHOSTUNREACH, "another donor, on stranger");
+}
+END_TEST
+
 START_TEST(a_version_mismatch_names_both)
 {
 	prepare();
@@ -384,5 +395,6 @@ UNIT_MAIN(lists_any_number_of_slabs_and_measures_the_round_trip,
 	  notices_silence, its_own_standstill_is_not_silence, backs_off_up_to_a_second,
 	  tries_every_endpoint_before_it_is_down,
 	  moves_to_an_endpoint_that_the_donor_told_of_if_it_is_the_same_donor,
+	  an_endpoint_that_was_told_before_a_restart_holds_only_for_that_host,
 	  a_version_mismatch_names_both, auto_takes_tcp_with_a_reason_and_rdma_does_not,
 	  leaving_holds_across_a_reset)
