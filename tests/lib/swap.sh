@@ -15,9 +15,12 @@ start_pagecheck() {
 	swapper_job[$1]=$!
 }
 
-# start_swapper GUEST MIB: it takes that much more than the guest has available.
+# start_swapper GUEST MIB: it takes that much more than is free or caches files. The kernel's reserve
+# puts some 20 MiB more into swap. MemAvailable is so cautious that a program above it may still fit.
 start_swapper() {
-	start_pagecheck "$1" $(($(meminfo "$1" MemAvailable) / MIB + $2))
+	local kib
+	kib=$(on "$1" @read /proc/meminfo | awk '/^MemFree|\(file\)/ { sum += $2 } END { print sum }')
+	start_pagecheck "$1" $((kib / 1024 + $2))
 }
 
 await_filled() {

@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# Under live swap over RDMA, donors die, freeze and restart, and the link drops and loses packets.
+# tiers: test soak
+# limit: 900
+# soak-limit: 7200
+. tests/lib/swap.sh
+
+is_down() {
+	volume_is v "$(member "$1").state == \"down\""
+}
+
+survive_a_frozen_donor() {
+	signal_donor STOP a
+	wait_for 60 is_down a
+	swapping_goes_on v
+	signal_donor CONT a
+	wait_healthy v 300
+}
+
+survive_a_donor_that_restarts_empty() {
+	kill_donor b
+	wait_for 60 is_down b
+	swapping_goes_on v
+	start_donor b 128M
+	wait_healthy v 300
+}
+
+survive_packet_loss() {
+	netem loss 1%
+	swapping_goes_on v
+	netem loss 0%
+}
+
+survive_30_seconds_without_the_link() {
+	set_link off
+	wait_for 90 volume_is v '.health == "stalled" and all(.donors[]; .down_ms >= 30000)'
+	set_link on
+	swapping_goes_on v
+	wait_healthy v 300
+}
+
+boot_two 256 512
+start_donors 128M a b
+attach v 128M "$(address_of a b)" --transport rdma --swap
+expect_failed_writes
+start_swapper client "$(by_tier 8 48)"
+await_filled client
+
+for ((round = 0; round < $(by_tier 1 5); round++)); do
+	for fault in a_frozen_donor a_donor_that_restarts_empty packet_loss 30_seconds_without_the_link; do
+		step "${fault//_/ }"
+		"survive_$fault"
+	done
+done
+
+step "a killed donor: the refilled one must have every page"
+kill_donor a
+swapping_goes_on v
+stop_swapper client
+check volume_is v '.counters | .failed_reads + .bad_copies == 0'
