@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # tiers: test soak
 # soak-limit: 900
-# needs: tests/fuzz/control_to_donor tests/fuzz/control_to_client tests/fuzz/data_to_donor tests/fuzz/data_to_client tests/fuzz/configuration
+# needs: tests/fuzz/control_to_donor tests/fuzz/control_to_client tests/fuzz/data_to_donor tests/fuzz/data_to_client tests/fuzz/configuration tests/fuzz/ledger
 . tests/lib/fuzz.sh
 
 test_control_messages_to_a_donor() {
@@ -22,4 +22,8 @@ test_data_messages_to_a_client() {
 
 test_configuration_files() {
 	fuzz configuration 10000
+}
+
+test_ledgers() {
+	fuzz ledger 3000
 }
