@@ -17,6 +17,14 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+/* libfuse 3.14 leaks 17 bytes in fuse_open_channel. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define OVERLOOK_LEAKS(overlook) ((overlook) ? __lsan_disable() : __lsan_enable())
+#else
+#define OVERLOOK_LEAKS(overlook) ((void)0)
+#endif
+
 /* A stat could be answered from the kernel's cache; a statfs always goes to the server. */
 static bool is_dead_mount(const char *path)
 {
@@ -111,10 +119,12 @@ int mount_point_mount(struct mount_point *point, struct error *error)
 	make_folders(point->path);
 	if (mount_point_check(point->path, error) < 0 || make_file(point, error) < 0)
 		return error_result(error);
+	OVERLOOK_LEAKS(true);
 
 	/* Without allow_other, the kernel keeps out every other user. */
 	int fd = fuse_open_channel(point->path, "fsname=ramspan,subtype=ramspan,noatime");
 
+	OVERLOOK_LEAKS(false);
 	if (fd < 0)
 		return fail(
 			error, EPERM,

@@ -1,5 +1,7 @@
 #!/usr/bin/env bash
 # A volume outlives its processes: revival, restart, resuming, and signals.
+# tiers: test soak
+# soak-limit: 900
 . tests/lib/loopback.sh
 . tests/lib/client.sh
 
@@ -26,14 +28,14 @@ end_all() {
 	done
 }
 
-# under_load COMMAND: runs it with the client's id, three times, each after the last recovery.
+# under_load COMMAND: runs it with the client's id, several times, each after the last recovery.
 under_load() {
 	local load pid
 	attach_file v 8M "$(address_of a b)"
 	churn "$file" 8 >"$WORK/churn" &
 	load=$!
 	wait_for 30 grep -q filled "$WORK/churn"
-	for _ in 1 2 3; do
+	for _ in $(seq "$(by_tier 3 100)"); do
 		wait_for 30 volume_is v '.counters.writes > 200'
 		pid=$(volume_status v .pid)
 		"$1" "$pid"
@@ -41,21 +43,40 @@ under_load() {
 	done
 	kill $load
 	wait $load
-	check volume_is v '.restarts == 3'
+	check volume_is v '.restarts >= 3'
 }
 
 kill_client() {
 	kill -KILL "$1"
 }
 
+# The standby dies at some point on its way to serving; the pause picks which.
+kill_successors() {
+	local standby
+	standby=$(volume_status v .standby_pid)
+	kill -KILL "$1"
+	sleep "0.00$((RANDOM % 10))"
+	kill -KILL "$standby"
+	wait_for 30 has_ended "$standby"
+}
+
 restart_client() {
 	ramspan restart v
 }
 
-test_open_files_and_requests_in_flight_survive_a_killed_client() {
-	# Older kernels cannot send a request again, and fail those in flight.
+# Older kernels cannot send a request again, and fail those in flight.
+need_resending() {
 	printf '6.9\n%s\n' "$(uname -r)" | sort -CV || skip "it takes Linux 6.9"
+}
+
+test_open_files_and_requests_in_flight_survive_a_killed_client() {
+	need_resending
 	under_load kill_client
+}
+
+test_a_client_may_be_killed_again_in_the_middle_of_its_recovery() {
+	need_resending
+	under_load kill_successors
 }
 
 test_a_restart_under_load_fails_no_request() {
