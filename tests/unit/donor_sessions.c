@@ -303,7 +303,9 @@ START_TEST(a_reboot_frees_that_machines_volumes_for_that_tenant_alone)
 	ck_assert_int_eq(rig_hello(&rebooted), 0);
 	ck_assert_uint_eq(rebooted.standing.room_bytes, 5 * SLAB);
 
-	/* It answers, so it is a clone of the machine and not its last boot. */
+	/* It is asked and it answers, so it is a clone of the machine and not its last boot. */
+	for (const uint32_t notice = twin.standing.notice; twin.standing.notice == notice;)
+		ck_assert_int_eq(caller_next(&twin), 0);
 	caller_beat(&twin);
 	caller_hang_up(&twin);
 	AWAIT(json_bool(rig_client(2), "orphaned"));
@@ -313,21 +315,24 @@ END_TEST
 
 START_TEST(the_first_welcome_after_a_crash_has_the_room_of_the_last_boot)
 {
-	rig_start("--size 1M");
+	rig_start_here("--size 1M");
 
 	struct caller old = rig_connect('a', 'x'), rebooted = rig_caller('a', 'n');
 
 	caller_lease(&old, MIB);
 	caller_beat(&old);
+	/* In the future, so that the donor's patience outlasts this test however slow it is. */
+	pthread_mutex_lock(&rig.server.lock);
+	TAILQ_FIRST(&rig.server.holders)->rebooted_ns = clock_ns() + PATIENCE_MS * MILLISECOND;
+	pthread_mutex_unlock(&rig.server.lock);
 	rebooted.hello.machine_id[0] = 'x';
 	rebooted.hello.boot_id[0] = 2;
 	rebooted.fd = tcp_connect(&rig.at);
 	ck_assert(!channel_connect(&rebooted.channel, rebooted.fd, &rebooted.key, &rebooted.error));
 	caller_send(&rebooted, (struct wire_message){ WIRE_HELLO, .hello = rebooted.hello });
 
-	/* Like a rebooted host, the old end resets the connection once something arrives on it. */
 	AWAIT(!channel_flush(rebooted.channel, &rebooted.error) &&
-	      poll(&(struct pollfd){ old.fd, POLLIN, 0 }, 1, 0) > 0);
+	      json_count(rig_status(), "clients") == 2);
 	caller_hang_up(&old);
 	ck_assert_int_eq(caller_next(&rebooted), 0);
 	ck_assert_uint_eq(rebooted.answer.welcome.standing.room_bytes, MIB);
