@@ -1,0 +1,153 @@
+#!/usr/bin/env python3
+"""Turns the benchmark's samples into a table, JSON and plots.
+
+  report.py list [ROW]...       the rows that match
+  report.py begin               the first line of a file of samples: where and how it runs
+  report.py write FOLDER        reads its samples.jsonl; writes results.md, results.json and *.svg
+  report.py publish FOLDER      copies those into docs/
+"""
+import configparser
+import datetime
+import fnmatch
+import json
+import operator
+import os
+import pathlib
+import platform
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+
+sys.dont_write_bytecode = True
+import plot  # noqa: E402
+import table  # noqa: E402
+
+ROOT = pathlib.Path(__file__).resolve().parent.parent
+FORMAT_VERSION = 1
+LOAD_FIGURES = "rate p50_us p99_us client_cpu_us donor_cpu_us"
+TARGET = re.compile(r"(worst )?(\S+)(?: / (\S+))? ([<>]=) ([\d.]+)")
+
+
+def read_rows():
+    rows = configparser.ConfigParser(interpolation=None)
+    rows.read(ROOT / "bench/rows.ini", encoding="utf-8")
+    return {name: rows[name] for name in rows.sections()}
+
+
+def list_rows(*patterns):
+    def matches(name, pattern):
+        return any(fnmatch.fnmatchcase(name, pattern.rstrip("/") + end) for end in ("", "/*"))
+
+    names = read_rows()
+    for pattern in patterns:
+        if not any(matches(name, pattern) for name in names):
+            print(f'bench/run: no row is like "{pattern}". --list names them.', file=sys.stderr)
+            sys.exit(2)
+    print(*(n for n in names if any(matches(n, p) for p in patterns or ["*"])), sep="\n")
+
+
+def begin():
+    model = re.search(r"model name\s*: (.*)", pathlib.Path("/proc/cpuinfo").read_text())
+    commit = subprocess.run("git describe --always --dirty", shell=True, cwd=ROOT, text=True,
+                            capture_output=True, check=False)
+    print(json.dumps({
+        "version": FORMAT_VERSION,
+        "date": datetime.date.today().isoformat(),
+        "commit": commit.stdout.strip(),
+        "cpu": model[1] if model else platform.machine(),
+        "cpus": os.cpu_count(),
+        "kernel": platform.release(),
+        "real_hosts": bool(os.environ.get("BENCH_DONOR_HOST")),
+        "rounds": int(os.environ["BENCH_ROUNDS"]),
+        "stretch": float(os.environ["BENCH_STRETCH"]),
+        "asked": os.environ["BENCH_ROWS"].split(),
+    }))
+
+
+def summarise(values):
+    return {"median": statistics.median(values), "least": min(values), "most": max(values),
+            "rounds": values}
+
+
+def judge(text, subjects, first_figure):
+    """A target is worked out round by round, since only neighbours in time compare well."""
+    worst, above, below, sign, limit = TARGET.fullmatch(text).groups()
+
+    def rounds_of(term):
+        subject, _, figure = term.partition(":")
+        return subjects.get(subject, {}).get(figure or first_figure, {}).get("rounds", [])
+
+    values = rounds_of(above)
+    if below:
+        values = [a / b for a, b in zip(values, rounds_of(below))]
+    verdict = {"target": text, "ratio": bool(below), "limit": float(limit), "sign": sign,
+               "subject": above, "beside": below, "value": None, "met": False}
+    if values:
+        verdict.update(summarise(values))
+        meets, worse = (operator.ge, "least") if sign == ">=" else (operator.le, "most")
+        verdict["value"] = verdict[worse if worst else "median"]
+        verdict["met"] = meets(verdict["value"], verdict["limit"])
+    return verdict
+
+
+def work_out(name, row, samples):
+    subjects = {}
+    for sample in samples:
+        for part in sample["parts"] if sample["row"] == name else []:
+            for figure, value in part.items():
+                subjects.setdefault(sample["subject"], {}).setdefault(figure, []).append(value)
+    subjects = {subject: {figure: summarise(values) for figure, values in figures.items()}
+                for subject, figures in subjects.items()}
+    figures = row.get("figures", LOAD_FIGURES).split()
+    targets = [judge(text, subjects, figures[0]) for text in row.get("targets", "").splitlines()]
+    return {"name": name, "work": row["work"], "figures": figures, "subjects": subjects,
+            "targets": targets}
+
+
+def by_suite(results):
+    suites = {}
+    for row in results["rows"]:
+        suites.setdefault(row["name"].split("/")[0], []).append(row)
+    return suites
+
+
+def write(folder):
+    folder = pathlib.Path(folder)
+    results, *samples = map(json.loads, (folder / "samples.jsonl").read_text().splitlines())
+    asked = results.pop("asked")
+    results["rows"] = [work_out(n, row, samples) for n, row in read_rows().items() if n in asked]
+    (folder / "results.json").write_text(json.dumps(results) + "\n")
+    for suite, rows in by_suite(results).items():
+        (folder / f"{suite}.svg").write_text(plot.suite(suite, rows), encoding="utf-8")
+    text = "\n\n".join([*(table.suite(rows) for rows in by_suite(results).values()),
+                        table.targets(results["rows"]), table.machine(results)])
+    (folder / "results.md").write_text(text + "\n", encoding="utf-8")
+    print(text)
+
+
+def publish(folder):
+    """Fills what lies between <!-- bench NAME --> and <!-- end --> in docs/performance.md."""
+    folder, page = pathlib.Path(folder), ROOT / "docs/performance.md"
+    results = json.loads((folder / "results.json").read_text())
+    suites = by_suite(results)
+    if [row["name"] for row in results["rows"] if row["subjects"]] != list(read_rows()):
+        sys.exit(f"report.py: {folder} lacks some rows, and the docs show one whole run.")
+    blocks = {suite: f"{table.suite(rows)}\n\n![{suite}](performance/{suite}.svg)"
+              for suite, rows in suites.items()}
+    blocks.update(machine=table.machine(results), targets=table.targets(results["rows"]),
+                  budget=table.budget(suites["native"]))
+    page.write_text(re.sub(r"(<!-- bench (\w+) -->\n).*?(<!-- end -->)",
+                           lambda found: f"{found[1]}{blocks[found[2]]}\n{found[3]}",
+                           page.read_text(encoding="utf-8"), flags=re.DOTALL), encoding="utf-8")
+    (ROOT / "docs/performance").mkdir(exist_ok=True)
+    for name in ["results.json", *(f"{suite}.svg" for suite in suites)]:
+        shutil.copy(folder / name, ROOT / "docs/performance")
+
+
+if __name__ == "__main__":
+    COMMANDS = {"list": list_rows, "begin": begin, "write": write, "publish": publish}
+    if len(sys.argv) < 2 or sys.argv[1] not in COMMANDS:
+        sys.exit(__doc__)
+    COMMANDS[sys.argv[1]](*sys.argv[2:])

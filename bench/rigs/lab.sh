@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Runs a suite in two cabled guests.
+# limit: 86400
+. tests/lib/lab.sh
+. bench/rigs/pair.sh
+
+# shellcheck disable=SC2034 # for the suites
+readonly DONOR_IP=10.0.0.2 VOLUME_MIB=32 TOOLS=$BUILD/bench
+
+# start_pair [OPTION]...: of the donor guest.
+start_pair() {
+	boot_two 768 "768 $*"
+}
+
+# shellcheck source=/dev/null
+. "bench/suites/$BENCH_SUITE.sh"

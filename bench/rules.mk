@@ -1,0 +1,23 @@
+# `make bench` runs every row. ROWS narrows it, and BENCH_FLAGS go to bench/run.
+
+LOAD := $(addprefix $(BUILD)/obj/bench/load/,load.o meter.o)
+LOAD_LIBS_nbd := -lnbd
+LOAD_LIBS_library = -L$(BUILD) -lramspan -Wl,-rpath,'$$ORIGIN/..'
+LOAD_LIBS_log = $(LOAD_LIBS_library)
+
+.PHONY: bench bench-tools
+
+bench:
+	@packages/install build loopback lab bench
+	@MAKE="$(MAKE)" bench/run $(BENCH_FLAGS) $(ROWS)
+
+bench-tools: all tools $(BUILD)/bench/native \
+	$(addprefix $(BUILD)/bench/load-,file library log nbd socket)
+
+$(BUILD)/bench/load-%: $(BUILD)/obj/bench/load/%.o $(LOAD) | $(BUILD)/libramspan.so
+	@mkdir -p $(@D)
+	$(LINK) $^ $(LOAD_LIBS_$*)
+
+$(BUILD)/bench/native: $(call objects,bench/native/*.c) $(CLIENT) $(COMMON)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(CLIENT_LIBS) $(COMMON_LIBS)

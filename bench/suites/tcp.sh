@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# ublk over TCP, beside the kernel's NBD client and nbdkit.
+
+add_nbd() {
+	local pid_file=/run/ramspan-bench-nbdkit.pid device
+	on donor nbdkit -i "$DONOR_IP" -p 17469 -P $pid_file memory "${VOLUME_MIB}M" allocator=malloc
+	undo donor "kill \$(cat $pid_file); rm $pid_file"
+	on client modprobe nbd
+	device=$(on client nbd-client "$DONOR_IP" 17469 -b 4096 2>&1 | tee /dev/fd/2 | grep -o '/dev/nbd[0-9]*')
+	undo client "nbd-client -d $device"
+	add_device nbd "$device"
+}
+
+start_pair
+start_donor a $((2 * VOLUME_MIB))M
+add_volume ramspan "$(address_of a)" --transport tcp
+add_nbd
+compare read-1 "ramspan nbd" load_device 1200
+compare write-1 "ramspan nbd" load_device 1200 --writes 100
+compare read-32 "ramspan nbd" load_device 1200 --depth 32
+compare write-32 "ramspan nbd" load_device 1200 --depth 32 --writes 100

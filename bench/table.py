@@ -1,0 +1,104 @@
+"""Results as Markdown tables that also line up on a terminal."""
+
+HEADINGS = {
+    "rate": "per second",
+    "p50_us": "median µs",
+    "p99_us": "p99 µs",
+    "client_cpu_us": "client CPU µs",
+    "donor_cpu_us": "donor CPU µs",
+    "page_us": "µs a page",
+    "longest_ms": "ms",
+    "attach_ms": "attach ms",
+    "locked_mib": "locked MiB",
+    "locked_to_allowed": "of the allowance",
+    "fullest_to_mean": "fullest / mean",
+    "ram_to_size": "RAM / size",
+    "repair_mib_s": "repair MiB/s",
+    "cpu_percent": "% of a core",
+    "payload_percent": "% payload",
+    "near_percent": "% read near",
+}
+
+
+def heading(figure):
+    return HEADINGS.get(figure, figure.replace("_", " "))
+
+
+def number(value):
+    """Three figures: the rounds never agree on more."""
+    value = float(f"{value:.3g}")
+    return f"{value:,.0f}" if value >= 100 else f"{value:g}"
+
+
+def spread(summary):
+    return f"{number(summary['least'])} to {number(summary['most'])}" if "least" in summary else ""
+
+
+def markdown(lines):
+    widths = [max(3, *map(len, column)) for column in zip(*lines)]
+    lines = [lines[0], ["-" * width for width in widths], *lines[1:]]
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+
+
+def lines_of(row):
+    label = [f"`{row['name']}`", row["work"]]
+    for subject, figures in row["subjects"].items():
+        first, *others = (number(figures[figure]["median"]) if figure in figures else ""
+                          for figure in row["figures"])
+        yield [label[0], subject, first, spread(figures[row["figures"][0]]), *others]
+        label = [""]
+
+
+def suite(rows):
+    """A table for each run of rows that have the same figures."""
+    tables, figures = [], None
+    for row in rows:
+        if row["figures"] != figures:
+            figures = row["figures"]
+            first, *others = map(heading, figures)
+            tables.append([["row", "subject", first, "spread", *others]])
+        tables[-1].extend(lines_of(row))
+    return "\n\n".join(markdown(lines) for lines in tables if len(lines) > 1)
+
+
+def target_line(row, target):
+    subject, _, figure = target["subject"].partition(":")
+    what = f"{subject} / {target['beside']}" if target["ratio"] else subject
+    if target["target"].startswith("worst"):
+        what += ", worst round"
+    what += f": {heading(figure or row['figures'][0])}"
+    wanted = f"{'≥' if target['sign'] == '>=' else '≤'} {number(target['limit'])}"
+    if target["value"] is None:
+        return [what, wanted, "", "", "NOT MEASURED"]
+    return [what, wanted, number(target["value"]), spread(target),
+            "met" if target["met"] else "MISSED"]
+
+
+def targets(rows):
+    lines = [[f"`{row['name']}`", *target_line(row, target)]
+             for row in rows for target in row["targets"]]
+    met = sum(line[-1] == "met" for line in lines)
+    return (markdown([["row", "what", "target", "measured", "spread", "verdict"], *lines]) +
+            f"\n\n{met} of {len(lines)} targets met.")
+
+
+def machine(results):
+    where = "Driven from" if results["real_hosts"] else "Measured on"
+    return (f"{where} {results['cpus']} CPUs ({results['cpu']}) under Linux {results['kernel']}, "
+            f"on {results['date']}, at commit {results['commit']}, in {results['rounds']} rounds.")
+
+
+def budget(native_rows):
+    """Our measured software cost, set against a 100 Gb/s card."""
+    cost = {subject: figures["page_us"]["median"] for row in native_rows
+            for subject, figures in row["subjects"].items() if "page_us" in figures}
+    pages_per_us = 100e3 / 8 / (4096 + 82)  # a frame's headers, checks and gap
+    lines = [["volume", "read µs", "of a 5 µs message", "write µs", "of a 19 µs durable write",
+              "cores to read at line rate"]]
+    for name, on_read, on_write in [
+            ("`--no-encrypt`", 0, 0),
+            ("encrypted", cost["decrypt"] - cost["xxh64"], cost["encrypt"] - cost["xxh64"])]:
+        read, write = cost["read-1"] + on_read, cost["write-1"] + on_write
+        lines.append([name, number(read), f"+{read / 5:.0%}", number(write), f"+{write / 19:.0%}",
+                      f"{(cost['read-32'] + on_read) * pages_per_us:.1f}"])
+    return markdown(lines)
