@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# A thin swap volume outgrows its donors: a local disk takes the rest, and empties when room returns.
+# tiers: test soak
+# limit: 600
+. tests/lib/swap.sh
+
+boot_two "256 --disk 192" 512
+start_donors 8M a b
+attach v 128M "$(address_of a b)" --swap --thin --slab-size 4M --spill /dev/vda
+start_swapper client "$(by_tier 8 48)"
+await_filled client
+wait_for 120 volume_is v '.spill.used_bytes > 0'
+swapping_goes_on v
+
+step "the donors lend more"
+shell_on donor 'ramspan donor resize a 128M; ramspan donor resize b 128M'
+wait_for 300 swapper_has client volume_is v '.spill.held_bytes == 0 and .health == "healthy"'
+stop_swapper client
+check volume_is v '.counters | .failed_reads + .failed_writes + .bad_copies == 0'
