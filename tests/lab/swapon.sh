@@ -1,0 +1,79 @@
+#!/usr/bin/env bash
+# swapon and swapoff: priority, tuning, what they refuse, and growth.
+# limit: 240
+. tests/lib/lab.sh
+
+setting() {
+	on client @read "/proc/sys/vm/$1"
+}
+
+priorities() {
+	on client @read /proc/swaps | awk '/ublkb/ { print $5 }' | paste -sd' '
+}
+
+boot_one 512 --disk 8
+start_donor a 128M
+reserve=$(setting min_free_kbytes)
+attach v 16M "$(address_of a)" --copies 1 --no-encrypt --allow-local
+
+step "a donor on this host frees nothing"
+attach w 4M "$(address_of a)" --copies 1
+expect_error 1 'on this host.*--allow-local' on client ramspan swapon w
+on client ramspan detach w
+
+step "it destroys neither a file system nor unknown data"
+shell_on client 'echo precious | dd of=/dev/ramspan/v bs=4k seek=99 conv=fsync'
+expect_error 1 '4 KiB of data' on client ramspan swapon v
+on client mkfs.ext4 -q /dev/ramspan/v
+expect_error 1 'holds ext4' on client ramspan swapon v
+on client fsck.ext4 -fn /dev/ramspan/v
+expect_equal "$(setting min_free_kbytes)" "$reserve"
+
+step "it goes above disk swap, and says what it tunes"
+shell_on client 'mkswap /dev/vda && swapon -p 70 /dev/vda'
+expect_match "$(on client ramspan swapon v --force)" "vm.min_free_kbytes: $reserve -> 16384"
+expect_equal "$(priorities) $(setting swappiness)" '71 100'
+expect_match "$(on client ramspan swapon v)" 'swap already'
+on client swapoff /dev/vda
+
+step "growth adds a device at the same priority"
+before=$(meminfo client SwapTotal)
+on client ramspan grow v +80M
+expect_equal "$(priorities)" '71 71'
+expect_equal $(($(meminfo client SwapTotal) - before)) $((80 * MIB - 4 * KIB))
+
+step "the settings go back with the last volume, unless someone has set them since"
+attach w 4M "$(address_of a)" --copies 1 --allow-local --swap --swap-priority 5
+expect_equal "$(priorities)" '71 71 5'
+on client ramspan swapoff v
+expect_equal "$(priorities) $(setting min_free_kbytes)" '5 16384'
+on client @write /proc/sys/vm/swappiness 33
+on client ramspan detach w
+expect_equal "$(setting min_free_kbytes) $(setting swappiness)" "$reserve 33"
+
+step "swapoff refuses pages that fit nowhere, and brings back those that do"
+on client ramspan swapon v --no-tune
+expect_equal "$(setting min_free_kbytes)" "$reserve"
+shell_on client 'mkdir /run/held /sys/fs/cgroup/small && mount -t tmpfs -o size=90% held /run/held
+	echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+	echo 8M >/sys/fs/cgroup/small/memory.high
+	sh -c "echo \$\$ >/sys/fs/cgroup/small/cgroup.procs; yes ramspan | head -c 64M >/run/held/data"
+	echo max >/sys/fs/cgroup/small/memory.high
+	mkdir /run/ballast && mount -t ramfs ballast /run/ballast'
+check volume_is v ".used_bytes > 50 * $MIB"
+on client dd if=/dev/zero of=/run/ballast/file bs=1M count=$(($(meminfo client MemAvailable) / MIB - 25))
+expect_error 1 'do not fit.* MiB is missing' on client ramspan swapoff v
+expect_error 1 'do not fit' on client ramspan detach v
+on client rm /run/ballast/file
+on client ramspan swapoff v
+shell_on client 'yes ramspan | head -c 64M | cmp - /run/held/data'
+check volume_is v '.used_bytes == 0'
+on client ramspan detach v
+
+step "a swap volume that was given a file system needs --force"
+attach w 4M "$(address_of a)" --copies 1 --allow-local --swap
+shell_on client 'swapoff /dev/ramspan/w && mkfs.ext4 -qF /dev/ramspan/w'
+expect_error 1 'would be lost' on client ramspan detach w
+on client ramspan detach w --force
+expect_equal "$(setting min_free_kbytes)" "$reserve"
+check donor_is a '.lent_bytes == 0'
