@@ -78,6 +78,8 @@ struct wire_hello {
 	char name[NAME_BYTES], host[NAME_BYTES], site[NAME_BYTES];
 	/* Random for each opening of a log. An equal generation is stale too if this differs. */
 	uint8_t writer_id[ID_BYTES];
+	uint64_t uptime_ms; /* of its host: a volume heard from since then is not an earlier boot's
+			     */
 };
 
 enum wire_mode {

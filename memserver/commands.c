@@ -153,6 +153,13 @@ static int check_no_last_copy(struct memserver *server, struct error *error)
 		else
 			await_turn(server);
 	TAILQ_FOREACH(holder, &server->holders, entry)
+		if (is_held_by_orphan(holder) && holder->facts.kind == WIRE_HOLDER_VOLUME)
+			return fail(
+				error, EBUSY,
+				"cannot pause: %s is absent, so its %s here may be a last copy. "
+				"Wait for it, run \"ramspan donor reclaim\", or use --force",
+				holder_describe(holder).text, text_size(holder->held_bytes).text);
+	TAILQ_FOREACH(holder, &server->holders, entry)
 		if (holds_data(holder) && holder->report.last_copy_bytes)
 			return fail(
 				error, EBUSY,

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <openssl/crypto.h>
 #include <string.h>
+#include <unistd.h>
 
 static bool spend_token(struct holder *holder, const uint8_t *token)
 {
@@ -17,6 +18,21 @@ static bool spend_token(struct holder *holder, const uint8_t *token)
 	return false;
 }
 
+/* Where there are tenants, none may use up the links or the descriptors of all. */
+static bool has_room(const struct holder *asker)
+{
+	const struct memserver *server = asker->server;
+	const uint64_t limit = min_u64(LINKS_MAX, (uint64_t)getdtablesize() / 2);
+	const struct holder *holder;
+	unsigned count = 0;
+
+	TAILQ_FOREACH(holder, &server->holders, entry)
+		if (!strcmp(holder->facts.tenant, asker->facts.tenant))
+			count += holder->link_count;
+	return asker->link_count < HOLDER_LINKS_MAX && server->link_count < limit &&
+	       (!server->options->keys[0] || count < limit / 4);
+}
+
 int data_link_admit(struct memserver *server, const struct wire_join *join, struct holder **holder)
 {
 	struct holder *candidate;
@@ -28,7 +44,7 @@ int data_link_admit(struct memserver *server, const struct wire_join *join, stru
 	TAILQ_FOREACH(candidate, &server->holders, entry) {
 		if (!spend_token(candidate, join->token))
 			continue;
-		if (candidate->link_count >= HOLDER_LINKS_MAX || server->link_count >= LINKS_MAX)
+		if (!has_room(candidate))
 			return EMFILE;
 		*holder = candidate;
 		return 0;

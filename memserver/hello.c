@@ -134,12 +134,15 @@ static bool is_earlier_boot(const struct holder_facts *old, const struct holder_
  * A volume's ledger does not outlast a reboot, so its slabs are of no use after one. A connection
  * that still stands is sent something first: a rebooted host resets it, and a twin answers.
  */
-static void note_reboot(struct holder *newcomer)
+static void note_reboot(struct holder *newcomer, uint64_t uptime_ms)
 {
 	struct holder *holder;
 
 	TAILQ_FOREACH(holder, &newcomer->server->holders, entry) {
 		if (holder->rebooted_ns || !is_earlier_boot(&holder->facts, &newcomer->facts))
+			continue;
+		/* It was alive during the newcomer's boot, so the two are clones of one image. */
+		if ((clock_ns() - holder->heard_ns) / MILLISECOND < uptime_ms)
 			continue;
 		holder->rebooted_ns = clock_ns();
 		requests_notify(holder);
@@ -172,7 +175,7 @@ static void begin_greeting(struct holder *holder, const struct arrival *arrival,
 	text_copy(holder->fingerprint, sizeof(holder->fingerprint),
 		  channel_fingerprint(arrival->channel));
 	requests_attach(holder, arrival);
-	note_reboot(holder);
+	note_reboot(holder, message->hello.uptime_ms);
 }
 
 /* It has a session of its own, so it fences nobody and no writer fences it. */
@@ -304,7 +307,8 @@ static int store_facts(struct holder *holder)
 
 static void facts_stored(struct holder *holder)
 {
-	if (holder->job.wanted && holder->job.result < 0)
+	/* A log must not take a writer that a restart would forget. A volume needs its pages. */
+	if (holder->job.wanted && holder->job.result < 0 && holder->facts.kind == WIRE_HOLDER_LOG)
 		holder_disconnect(holder, holder->job.error.code, holder->job.error.text);
 	else if (holder->job.wanted)
 		send_welcome(holder);

@@ -28,7 +28,7 @@ void memserver_signalled(struct memserver *server)
 			server->signalled_ns + RESTART_PAUSE_NS);
 }
 
-/* A client that is just restarting gets time to come back. After that its last word counts. */
+/* An old report does not count: the other copies may have gone since, or be going now. */
 static bool blocks_restart(const struct holder *holder, uint64_t now_ns)
 {
 	const struct memserver *server = holder->server;
@@ -36,9 +36,7 @@ static bool blocks_restart(const struct holder *holder, uint64_t now_ns)
 	if (server->leaves_slabs)
 		return holder->state == HOLDER_PRESENT && !holder_report_is_fresh(holder) &&
 		       now_ns < server->signalled_ns + FAREWELL_NS;
-	if (!holder_report_is_fresh(holder) && now_ns < holder->heard_ns + ORPHAN_SILENCE_NS)
-		return true;
-	return !holder->reported || holder->report.last_copy_bytes;
+	return !holder_report_is_fresh(holder) || holder->report.last_copy_bytes;
 }
 
 static bool blocks_exit(const struct holder *holder, uint64_t now_ns)

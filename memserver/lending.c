@@ -21,6 +21,8 @@ static uint64_t free_room(const struct holder *holder)
 {
 	const struct memserver *server = holder->server;
 
+	if (server->backing.failure)
+		return 0;
 	return min_u64(excess_u64(capacity_bytes(server), server->lending.lent_bytes),
 		       slab_pool_fitting_bytes(&server->pool, holder->slab_bytes));
 }
@@ -71,6 +73,9 @@ int lending_check(const struct holder *holder, uint64_t bytes, struct error *err
 	if (lending->mode != WIRE_MODE_LENDING)
 		return fail(error, EBUSY, "the donor is %s, and lends nothing new",
 			    memserver_mode_word(lending->mode));
+	if (holder->server->backing.failure)
+		return fail(error, EIO, "the donor cannot write its backing: %s",
+			    strerror(holder->server->backing.failure));
 	if (bytes > client_room(holder))
 		return fail(error, EDQUOT, "the donor lends one client %s at most (--client-quota)",
 			    text_size(options->client_quota_bytes).text);

@@ -113,6 +113,7 @@ int talk_greet(struct session *session, struct error *error)
 	message.hello.version_min = WIRE_VERSION_MIN;
 	message.hello.version_max = WIRE_VERSION_MAX;
 	message.hello.wants_rdma = session->asked_rdma;
+	message.hello.uptime_ms = clock_ns() / MILLISECOND;
 	text_copy(message.hello.software, sizeof(message.hello.software), RAMSPAN_SOFTWARE);
 	return result ? result : ask(session, &message, (struct wish){ 0 }, error);
 }

@@ -131,6 +131,23 @@ START_TEST(what_it_does_not_lend_goes_back_to_the_file_system)
 }
 END_TEST
 
+START_TEST(after_a_failed_flush_a_volume_still_reads_and_nothing_more_is_promised)
+{
+	rig_start_here(BACKED);
+
+	struct caller a = rig_connect('a', 'x'), log = log_caller('a', 1, 1);
+	const struct wire_slab slab = caller_lease(&a, SLAB);
+
+	ck_assert(!rig_hello(&log) && !caller_try_lease(&log, SLAB));
+	ck_assert_int_eq(tcp_fill(caller_link(&a), WIRE_WRITE, slab.id, 0, 0x55), 0);
+	rig.server.backing.failure = EIO;
+	ck_assert_int_eq(rig_hello(&log), EIO);
+	ck_assert(!rig_hello(&a) && !a.standing.room_bytes);
+	ck_assert_int_eq(caller_try_lease(&a, SLAB), EIO);
+	ck_assert_int_eq(tcp_value(caller_link(&a), slab.id, 0), 0x55);
+}
+END_TEST
+
 START_TEST(a_log_has_one_writer_across_restarts)
 {
 	rig_start(BACKED);
@@ -229,5 +246,7 @@ UNIT_MAIN(after_a_kill_the_same_owners_have_the_same_data,
 	  a_donor_without_one_comes_back_as_another_store_and_takes_no_log,
 	  what_is_foreign_damaged_or_in_use_is_refused,
 	  an_empty_one_grows_and_tells_the_truth_about_its_room,
-	  what_it_does_not_lend_goes_back_to_the_file_system, a_log_has_one_writer_across_restarts,
-	  a_logs_reader_changes_and_fences_nothing, the_sample_of_format_1_opens)
+	  what_it_does_not_lend_goes_back_to_the_file_system,
+	  after_a_failed_flush_a_volume_still_reads_and_nothing_more_is_promised,
+	  a_log_has_one_writer_across_restarts, a_logs_reader_changes_and_fences_nothing,
+	  the_sample_of_format_1_opens)

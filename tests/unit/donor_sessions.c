@@ -1,5 +1,8 @@
+#include "common/daemon.h"
 #include "tests/donor/rig.h"
 #include "tests/unit/unit.h"
+
+#include <sys/resource.h>
 
 #define SLAB (128 * KIB)
 
@@ -300,6 +303,9 @@ START_TEST(a_reboot_frees_that_machines_volumes_for_that_tenant_alone)
 	ck_assert_int_eq(rig_hello(&rebooted), 0);
 	ck_assert_uint_eq(rebooted.standing.room_bytes, SLAB);
 	rebooted.hello.boot_id[0] = 2;
+	rebooted.hello.uptime_ms = 3600000; /* a clone, which was up when the other last spoke */
+	ck_assert(!rig_hello(&rebooted) && rebooted.standing.room_bytes == SLAB);
+	rebooted.hello.uptime_ms = 0;
 	ck_assert_int_eq(rig_hello(&rebooted), 0);
 	ck_assert_uint_eq(rebooted.standing.room_bytes, 5 * SLAB);
 
@@ -368,6 +374,28 @@ START_TEST(silence_makes_an_orphan_and_cuts_nothing)
 	caller_hang_up(&a);
 	ck_assert_int_eq(tcp_reply(link, 0), ECONNRESET);
 	ck_assert_uint_eq(rig_number("lent_bytes"), SLAB);
+
+	/* Its last word, that there are other copies, is too old to leave on. */
+	ck_assert_int_eq(rig_command("pause", ""), EBUSY);
+	pthread_mutex_lock(&rig.server.lock);
+	memserver_signalled(&rig.server);
+	ck_assert(!memserver_may_exit(&rig.server, clock_ns()));
+	pthread_mutex_unlock(&rig.server.lock);
+}
+END_TEST
+
+START_TEST(one_tenant_cannot_take_every_link)
+{
+	ck_assert(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 128, 128 }));
+	rig_start("--size 1M");
+
+	struct caller a = rig_connect('a', 'x'), sibling = rig_connect('a', 'z'),
+		      b = rig_connect('b', 'y');
+
+	for (int i = 0; i < 16; i++)
+		caller_link(&a);
+	ck_assert_int_eq(tcp_join(&rig.at, caller_invite(&sibling)), -EMFILE);
+	caller_link(&b);
 }
 END_TEST
 
@@ -408,6 +436,7 @@ START_TEST(two_hundred_clients_are_served_and_each_tenant_surveys_its_own)
 	int links[CLIENTS];
 	uint32_t bytes = 0;
 
+	daemon_harden(); /* for its limit on descriptors */
 	rig_start("--size 25M");
 	for (int i = 0; i < CLIENTS; i++) {
 		callers[i] = rig_connect(i % 4 ? 'a' : 'b', (char)(i + 1));
@@ -440,5 +469,6 @@ UNIT_MAIN(a_slab_reads_as_zeros_for_each_new_holder,
 	  a_mismatch_of_versions_names_both, keys_rotate_under_a_session_and_only_revoking_cuts_it,
 	  a_key_names_one_tenant, a_reboot_frees_that_machines_volumes_for_that_tenant_alone,
 	  the_first_welcome_after_a_crash_has_the_room_of_the_last_boot,
-	  silence_makes_an_orphan_and_cuts_nothing, reclaiming_needs_force_and_takes_orphans_alone,
+	  silence_makes_an_orphan_and_cuts_nothing, one_tenant_cannot_take_every_link,
+	  reclaiming_needs_force_and_takes_orphans_alone,
 	  two_hundred_clients_are_served_and_each_tenant_surveys_its_own)
