@@ -186,7 +186,8 @@ static int ask_keeper_to_upgrade(struct server *server, struct error *error)
 
 static int restart(struct server *server, struct error *error)
 {
-	if (upgrade_check(server->start->ledger_path, error) < 0 ||
+	if ((server->ops->can_hand_over && server->ops->can_hand_over(server->front, error) < 0) ||
+	    upgrade_check(server->start->ledger_path, error) < 0 ||
 	    ask_keeper_to_upgrade(server, error) < 0)
 		return fail(error, error->code, "cannot restart %s, which goes on as it is: %s",
 			    server->start->name, error->text);

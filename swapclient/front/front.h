@@ -47,6 +47,9 @@ struct front_ops {
 	/* Takes the devices or the file away for good, or changes nothing: they are in use. */
 	int (*withdraw)(struct front *front, struct error *error);
 
+	/* Whether a successor could take over now. May be NULL. */
+	int (*can_hand_over)(struct front *front, struct error *error);
+
 	/* The process is about to exit for its successor. May be NULL. */
 	void (*hand_over)(struct front *front);
 

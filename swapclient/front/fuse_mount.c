@@ -141,11 +141,36 @@ bool mount_is_alive(int fd)
 	return fd >= 0 && poll(&broken, 1, 0) == 0;
 }
 
+/* A bind mount's users do not make the original busy. */
+static bool is_bound_elsewhere(const char *path)
+{
+	struct statx status;
+	char line[2 * PATH_MAX], device[32];
+	unsigned count = 0;
+
+	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &status) < 0)
+		return false;
+	snprintf(device, sizeof(device), " %u:%u / ", status.stx_dev_major, status.stx_dev_minor);
+
+	FILE *mounts = fopen("/proc/self/mountinfo", "re");
+
+	while (mounts && fgets(line, sizeof(line), mounts))
+		count += strstr(line, device) != NULL;
+	if (mounts)
+		fclose(mounts);
+	return count > 1;
+}
+
 int mount_point_unmount(struct mount_point *point, int fd, struct error *error)
 {
 	struct stat status;
 	bool alive = mount_is_alive(fd);
 
+	if (alive && is_bound_elsewhere(point->path))
+		return fail(
+			error, EBUSY,
+			"%s is mounted in another place too. Unmount that first; \"findmnt -t fuse.ramspan\" shows where",
+			point->path);
 	if ((alive || is_dead_mount(point->path)) && unmount(point->path, !alive, error) < 0)
 		return error_result(error);
 	if (point->created && lstat(point->path, &status) == 0 && status.st_size == 0)

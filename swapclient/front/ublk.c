@@ -234,6 +234,16 @@ static int withdraw(struct front *front, struct error *error)
 	return 0;
 }
 
+/* Recovery needs a lock that the kernel holds until it has read a new device's first pages. */
+static int can_hand_over(struct front *front, struct error *error)
+{
+	for (unsigned i = 0; i < front->notes->count; i++)
+		if (!atomic_load(&front->devices[i].started))
+			return fail(error, EAGAIN, "%s still waits for a donor",
+				    front->devices[i].link.path);
+	return 0;
+}
+
 static void destroy(struct front *front)
 {
 	ublk_control_close(&front->control);
@@ -249,5 +259,6 @@ const struct front_ops ublk_front = {
 	.can_grow = can_grow,
 	.grow = grow,
 	.withdraw = withdraw,
+	.can_hand_over = can_hand_over,
 	.destroy = destroy,
 };

@@ -3,8 +3,10 @@
 #include "swapclient/library/shared.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 const char *ramspan_version(void)
@@ -125,6 +127,14 @@ int ramspan_open(struct ramspan_volume **volume, const char *name,
 	return result < 0 ? library_failed(error, &why) : 0;
 }
 
+/* Closing is not enough: a forked child shares the descriptor. */
+static void unlock_name(int fd)
+{
+	fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK });
+	flock(fd, LOCK_UN);
+	close(fd);
+}
+
 void ramspan_close(struct ramspan_volume *volume)
 {
 	if (!volume)
@@ -134,7 +144,7 @@ void ramspan_close(struct ramspan_volume *volume)
 	if (volume->client)
 		client_close(volume->client, true);
 	if (volume->name_lock >= 0)
-		close(volume->name_lock);
+		unlock_name(volume->name_lock);
 	free(volume);
 }
 

@@ -71,6 +71,15 @@ test_detach_refuses_an_open_file_and_written_data() {
 	check test ! -e "$file" -a ! -e "$RAMSPAN_RUNTIME_DIR/volumes/v.ledger"
 }
 
+test_detach_refuses_a_file_that_is_bound_elsewhere() {
+	attach_file v 1M "$(address_of a b)"
+	touch "$WORK/other"
+	mount --bind "$file" "$WORK/other" || skip "it takes root"
+	expect_error 1 'another place' ramspan detach v
+	umount "$WORK/other"
+	ramspan detach v
+}
+
 test_an_empty_file_of_the_users_is_used_and_left() {
 	touch "$file"
 	attach_file v 1M "$(address_of a b)"
