@@ -166,6 +166,13 @@ static void keep_storing(struct op *op)
 		op_end(op, status);
 		return;
 	}
+	if (status && op->io->transient) {
+		/* Its owner may never turn this queue again, so no claim outlasts the request. */
+		op->arrived = 0;
+		commit(op);
+		op_end(op, status);
+		return;
+	}
 	if (reason == WAIT_DONOR)
 		ask_for_members(op);
 	op_wait(op, reason);

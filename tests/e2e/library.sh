@@ -58,6 +58,18 @@ test_a_read_waits_for_frozen_donors_until_it_is_cancelled() {
 	wait $program
 }
 
+test_a_write_that_failed_on_an_idle_queue_holds_up_no_other() {
+	options+=(write-timeout=2s timeout=2s)
+	start_paused timeout
+	signal_donor STOP a b
+	kill -USR1 $program
+	wait_for 60 grep -q failed "$WORK/out"
+	signal_donor CONT a b
+	wait_for 30 volume_is lib 'all(.donors[]; .state == "up")'
+	kill -USR1 $program
+	wait $program || fail "$(<"$WORK/err")"
+}
+
 test_the_streaming_example_adds_up_an_array() {
 	local count=$((64 * MIB / 8))
 	expect_equal "$("$BUILD/examples/stream" "${options[@]}" size=64M)" \

@@ -160,8 +160,8 @@ static void refusals(void)
 	free(status);
 }
 
-/* Writes, says so, and waits for SIGUSR1, which must still be the program's to take. */
-static void pause_when_written(void)
+/* Says a word and waits for SIGUSR1, which must still be the program's to take. */
+static void pause_after(const char *word)
 {
 	sigset_t wanted;
 	int signal;
@@ -169,10 +169,29 @@ static void pause_when_written(void)
 	sigemptyset(&wanted);
 	sigaddset(&wanted, SIGUSR1);
 	pthread_sigmask(SIG_BLOCK, &wanted, NULL);
-	polling();
-	puts("written");
+	puts(word);
 	fflush(stdout);
 	sigwait(&wanted, &signal);
+}
+
+static void pause_when_written(void)
+{
+	polling();
+	pause_after("written");
+}
+
+/* The donors are frozen in the first pause and back in the second. `queue` is not polled again. */
+static void timeout(void)
+{
+	struct ramspan_completion done;
+
+	pause_when_written();
+	EXPECT(submit_page(RAMSPAN_WRITE, 7) == 0);
+	EXPECT(wait_in_poll(&done) == 1 && done.status == -EIO);
+	pause_after("failed");
+	EXPECT(ramspan_write(volume, pages[9], PAGE_BYTES, 7 * PAGE_BYTES) == 0);
+	EXPECT(ramspan_read(volume, pages[0], PAGE_BYTES, 7 * PAGE_BYTES) == 0);
+	EXPECT(is_all(pages[0], PAGE_BYTES, 9));
 }
 
 static void reread(void)
@@ -205,6 +224,7 @@ static const struct {
 } cases[] = {
 	{ "blocking", blocking }, { "polling", polling }, { "descriptor", descriptor },
 	{ "refusals", refusals }, { "reread", reread },	  { "cancel", cancel },
+	{ "timeout", timeout },
 };
 
 int main(int argc, char **argv)
