@@ -13,8 +13,7 @@ static int take_memory(struct queue *queue, enum queue_use use, struct io_config
 {
 	const struct ledger_header *header = queue->io.volume->header;
 	size_t spare_pages = use == QUEUE_MOVER ? MOVER_SPARE_PAGES : header->intent_pages / 2;
-	/* A load holds claims, and only a daemon turns a queue that has no requests. */
-	size_t ahead_pages = use == QUEUE_RECORDED ? AHEAD_PAGES : 0;
+	size_t ahead_pages = use == QUEUE_MOVER ? 0 : AHEAD_PAGES;
 	size_t intent_pages = use == QUEUE_TRANSIENT ? header->intent_pages : 0;
 
 	/* Pieces always travel in spares, and a write's are more than its pages. */

@@ -57,16 +57,42 @@ static enum outcome begin_load(struct op *op)
 	return fetch_step(op);
 }
 
+/*
+ * A load holds no claim while it waits, since a library's thread may leave its queue alone for
+ * hours. What has arrived counts only if the run is still as it was.
+ */
+static void suspend_load(struct op *op, struct window *window)
+{
+	for (unsigned i = 0; i < op->pages; i++)
+		window->asked_for[i] = peek(op->records[i].write);
+	claim_release(op->records, op->pages, op->claim);
+	op->claim = CLAIM_NONE;
+}
+
+static enum outcome resume_load(struct op *op, const struct window *window)
+{
+	if (!op_claim(op, op->pages, CLAIM_SHARED))
+		return OUTCOME_UNREACHABLE;
+	for (unsigned i = 0; i < op->pages; i++)
+		if (window->asked_for[i] != peek(op->records[i].write) ||
+		    op->holders != peek(op->records[i].current))
+			return OUTCOME_AGAIN;
+	return fetch_step(op);
+}
+
 /* Gives up at the first trouble: the reader will deal with it, if it comes this far. */
 static void load_step(struct op *op)
 {
 	struct window *window = op->owner;
 
 	while (op->state == OP_FETCHING || !op->owed) {
-		enum outcome outcome = op->state == OP_FETCHING ? fetch_step(op) : begin_load(op);
+		enum outcome outcome =
+			op->state == OP_FETCHING ? resume_load(op, window) : begin_load(op);
 
-		if (outcome == OUTCOME_PENDING)
+		if (outcome == OUTCOME_PENDING) {
+			suspend_load(op, window);
 			return;
+		}
 		for (unsigned i = 0; outcome == OUTCOME_DONE && i < op->pages; i++)
 			window->writes[(op->page + i) % RUN_MAX_PAGES] = peek(op->records[i].write);
 		if (outcome != OUTCOME_DONE || !op_advance(op)) {

@@ -12,7 +12,8 @@ enum { AHEAD_WINDOWS = 8, AHEAD_PAGES = AHEAD_WINDOWS * RUN_MAX_PAGES };
 struct window {
 	uint64_t first_page;
 	bool loading;
-	uint64_t writes[RUN_MAX_PAGES]; /* 0: not loaded */
+	uint64_t writes[RUN_MAX_PAGES];	   /* 0: not loaded */
+	uint64_t asked_for[RUN_MAX_PAGES]; /* the writes of the run that is on its way */
 };
 
 struct ahead {

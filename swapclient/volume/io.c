@@ -54,9 +54,6 @@ int io_init(struct io *io, struct volume *volume, const struct io_config *config
 
 void io_free(struct io *io)
 {
-	/* With a ledger the claims stay too: the next client's replay must find no newer write. */
-	for (struct op *op = io->parked; op && io->transient; op = op->next)
-		op_let_go(op);
 	lanes_close(&io->lanes);
 	seal_free(&io->seal);
 	buffers_free(&io->intent_pages);

@@ -60,7 +60,7 @@ struct io {
 int io_init(struct io *io, struct volume *volume, const struct io_config *config, uint64_t now_ns,
 	    struct error *error);
 
-/* Once nothing is owed. Writes that are not stored yet stay in the ledger. */
+/* Once nothing is owed. Writes that are not stored yet stay in the ledger, with their claims. */
 void io_free(struct io *io);
 
 void io_submit(struct io *io, struct request *request);

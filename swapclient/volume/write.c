@@ -138,6 +138,19 @@ static void wait_unsent(struct op *op, enum wait_reason reason)
 		op_wait(op, reason);
 }
 
+/* Whether a write that has been sent, and is out of time, is dropped rather than carried through.
+ */
+static bool must_end(const struct op *op, enum outcome outcome, int status)
+{
+	const struct io *io = op->io;
+
+	/* No member is left to hold a mixture: the old page was zeros, or went with them. */
+	if (outcome == OUTCOME_GONE && status == -EIO)
+		return true;
+	return io->transient && (io->zero_copy || status == -ECANCELED ||
+				 op_waited_ns(op) > peek(io->volume->give_up_after_ns));
+}
+
 static void keep_storing(struct op *op)
 {
 	enum outcome outcome = store_step(op);
@@ -153,30 +166,15 @@ static void keep_storing(struct op *op)
 	enum wait_reason reason = outcome == OUTCOME_NO_BUFFER ? WAIT_BUFFER : WAIT_DONOR;
 	int status = failure(op, reason);
 
-	if (op->sealed != op->intent_run) {
-		/* It may outlast its request now. */
-		memcpy(op->intent_run, op->sealed, op->pages * PAGE_BYTES);
-		op->sealed = op->intent_run;
-		op->sealed_region = op->io->intent_pages.region;
-	}
-	if (status == -EIO && outcome == OUTCOME_GONE) {
-		/* No member is left to hold a mixture: the old page was zeros, or went with them.
-		 */
+	if (status && must_end(op, outcome, status)) {
 		withdraw_intents(op);
-		op_end(op, status);
-		return;
-	}
-	if (status && op->io->transient) {
-		/* Its owner may never turn this queue again, so no claim outlasts the request. */
-		op->arrived = 0;
-		commit(op);
 		op_end(op, status);
 		return;
 	}
 	if (reason == WAIT_DONOR)
 		ask_for_members(op);
 	op_wait(op, reason);
-	if (status)
+	if (status && !op->io->transient)
 		op_answer(op, status);
 }
 

@@ -4,6 +4,9 @@
  * Once the intent is published, members may hold the old bytes, the new, or a mixture. So the write
  * can then only go forward: if it runs out of time, its request fails, but it keeps its claim and
  * its intent until it is stored, in this client or the next.
+ *
+ * A library's queue is turned only while it has requests, so there a write never outlasts its own.
+ * The request waits on; or the write is dropped, and a copy that it tore fails its check.
  */
 #pragma once
 

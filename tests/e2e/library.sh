@@ -59,13 +59,24 @@ test_a_read_waits_for_frozen_donors_until_it_is_cancelled() {
 }
 
 test_a_write_that_failed_on_an_idle_queue_holds_up_no_other() {
-	options+=(write-timeout=2s timeout=2s)
+	options+=(write-timeout=2s timeout=2s encrypt=no)
 	start_paused timeout
 	signal_donor STOP a b
 	kill -USR1 $program
 	wait_for 60 grep -q failed "$WORK/out"
 	signal_donor CONT a b
 	wait_for 30 volume_is lib 'all(.donors[]; .state == "up")'
+	kill -USR1 $program
+	wait $program || fail "$(<"$WORK/err")"
+}
+
+test_an_encrypted_write_that_is_cut_off_waits_and_is_stored() {
+	options+=(write-timeout=100ms timeout=2s)
+	start_paused outwait
+	signal_donor STOP a b
+	kill -USR1 $program
+	wait_for 60 grep -q waiting "$WORK/out"
+	signal_donor CONT a b
 	kill -USR1 $program
 	wait $program || fail "$(<"$WORK/err")"
 }

@@ -177,6 +177,13 @@ void client_run_queue(unsigned queue)
 	 */
 	if (io_due_ns(world.queues[queue]) <= world.now_ns)
 		io_run(world.queues[queue], world.now_ns);
+
+	/* A library's thread may stop turning its queue as soon as its requests are answered. */
+	const struct io *io = world.queues[queue];
+
+	for (unsigned i = 0; i < io->op_count && queue < SIM_QUEUES && !io->open_requests; i++)
+		if (io->ops[i].claim != CLAIM_NONE && !io->ops[i].intent_run)
+			violation("a queue without requests holds a claim");
 }
 
 void client_run_control(void)

@@ -194,6 +194,21 @@ static void timeout(void)
 	EXPECT(is_all(pages[0], PAGE_BYTES, 9));
 }
 
+/* Likewise, but the write outlasts both the links' timeout and its own. */
+static void outwait(void)
+{
+	struct ramspan_completion done;
+
+	pause_when_written();
+	memset(pages[7], 77, PAGE_BYTES);
+	EXPECT(submit_page(RAMSPAN_WRITE, 7) == 0);
+	EXPECT(ramspan_poll(queue, &done, 1, 3 * SECOND) == 0);
+	pause_after("waiting");
+	EXPECT(wait_in_poll(&done) == 1 && done.status == 0);
+	EXPECT(ramspan_read(volume, pages[0], PAGE_BYTES, 7 * PAGE_BYTES) == 0);
+	EXPECT(is_all(pages[0], PAGE_BYTES, 77));
+}
+
 static void reread(void)
 {
 	pause_when_written();
@@ -224,7 +239,7 @@ static const struct {
 } cases[] = {
 	{ "blocking", blocking }, { "polling", polling }, { "descriptor", descriptor },
 	{ "refusals", refusals }, { "reread", reread },	  { "cancel", cancel },
-	{ "timeout", timeout },
+	{ "timeout", timeout },	  { "outwait", outwait },
 };
 
 int main(int argc, char **argv)
