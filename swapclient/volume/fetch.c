@@ -161,7 +161,7 @@ static void prove(struct op *op)
 static bool ask(struct op *op, unsigned chosen, bool has_others)
 {
 	bool may_go_direct = op->direct && !op->owed && !op->arrived;
-	bool prefers_direct = may_go_direct && !(has_others && op->io->seal.decrypt);
+	bool prefers_direct = may_go_direct && !(has_others && op->io->seal.cipher);
 
 	if (!prefers_direct && op_take_spares(op, chosen)) {
 		for_each_bit(slot, chosen)

@@ -11,7 +11,7 @@
 enum { SEAL_KEY_BYTES = 32, SEAL_TAG_BYTES = 12 };
 
 struct seal {
-	struct evp_cipher_ctx_st *encrypt, *decrypt; /* NULL without a key */
+	struct cipher *cipher; /* NULL without a key */
 };
 
 /* A NULL key gives checksums. */

@@ -2,6 +2,7 @@
 
 #include "tests/unit/unit.h"
 
+#include <openssl/evp.h>
 #include <string.h>
 
 static const uint8_t key[SEAL_KEY_BYTES] = "a key of exactly thirty-two byte";
@@ -61,5 +62,29 @@ START_TEST(the_same_page_never_encrypts_the_same)
 }
 END_TEST
 
-UNIT_MAIN(a_checksum_binds_bytes_position_and_write, encryption_binds_bytes_position_and_write,
+/* One context serves both directions, so neither may leave anything behind for the other. */
+START_TEST(a_page_is_plain_aes_256_gcm_whatever_came_before)
+{
+	const uint8_t nonce[12] = { [0] = 99, [8] = 7 };
+	EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
+	uint8_t expected_tag[SEAL_TAG_BYTES];
+	int length;
+
+	seal_sample(key);
+	check_only_the_right_page_opens();
+	ck_assert(!seal_open(&seal, 1, 1, sealed, opened, tag));
+	seal_page(&seal, 7, 99, plain, sealed, tag);
+
+	ck_assert(EVP_EncryptInit_ex2(context, EVP_aes_256_gcm(), key, nonce, NULL) &&
+		  EVP_EncryptUpdate(context, opened, &length, plain, PAGE_BYTES) &&
+		  EVP_EncryptFinal_ex(context, opened, &length) &&
+		  EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_GCM_GET_TAG, SEAL_TAG_BYTES, expected_tag));
+	ck_assert_mem_eq(sealed, opened, PAGE_BYTES);
+	ck_assert_mem_eq(tag, expected_tag, SEAL_TAG_BYTES);
+	EVP_CIPHER_CTX_free(context);
+}
+END_TEST
+
+UNIT_MAIN(a_page_is_plain_aes_256_gcm_whatever_came_before,
+	  a_checksum_binds_bytes_position_and_write, encryption_binds_bytes_position_and_write,
 	  the_same_page_never_encrypts_the_same)
