@@ -42,9 +42,9 @@ perftest_listens() {
 perftest() {
 	# shellcheck disable=SC2206 # a list of options
 	local command=("$@" -s 4096 -p "$PERFTEST_PORT" -F ${BENCH_PERFTEST_FLAGS:-})
-	on donor "${command[@]}" >&2 &
+	on donor "${command[@]}" >/dev/null &
 	wait_for 30 perftest_listens
-	on client "${command[@]}" "$DONOR_IP" | tee /dev/fd/2 | awk '$1 == 4096'
+	on client "${command[@]}" "$DONOR_IP" | awk '$1 == 4096'
 	wait $!
 }
 

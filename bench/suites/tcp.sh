@@ -6,7 +6,7 @@ add_nbd() {
 	on donor nbdkit -i "$DONOR_IP" -p 17469 -P $pid_file memory "${VOLUME_MIB}M" allocator=malloc
 	undo donor "kill \$(cat $pid_file); rm $pid_file"
 	on client modprobe nbd
-	device=$(on client nbd-client "$DONOR_IP" 17469 -b 4096 2>&1 | tee /dev/fd/2 | grep -o '/dev/nbd[0-9]*')
+	device=$(on client nbd-client "$DONOR_IP" 17469 -b 4096 2>&1 | grep -o '/dev/nbd[0-9]*')
 	undo client "nbd-client -d $device"
 	add_device nbd "$device"
 }
