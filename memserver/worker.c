@@ -1,10 +1,10 @@
 #include "memserver/worker.h"
 
 #include "common/clock.h"
+#include "common/spin.h"
 #include "common/thread.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
@@ -58,29 +58,19 @@ void letterbox_post(struct letterbox *box, struct letter *letter, void (*open)(s
 	letterbox_wake(box);
 }
 
-/*
- * Waking a sleeping thread costs more than serving a page. So it polls after work, but only while
- * work has been coming often enough for that to pay, and gives way to whoever else wants the CPU.
- */
+/* Waking a sleeping thread costs more than serving a page, so it polls after work. */
 static void *work(void *argument)
 {
 	struct worker *worker = argument;
-	uint64_t idle_since_ns = 0, poll_until_ns = 0;
+	struct spin spin = { 0 };
 
 	while (!worker->stopped) {
-		uint64_t now_ns = clock_ns();
-		bool polling = now_ns < poll_until_ns;
+		bool polling = spin_goes_on(&spin, clock_ns(), POLL_NS);
 
 		worker->served = false;
 		loop_run(worker->loop, polling ? 0 : NEVER);
-		if (worker->served) {
-			now_ns = clock_ns();
-			polling = polling || now_ns - idle_since_ns < 2 * POLL_NS;
-			poll_until_ns = polling ? now_ns + POLL_NS : 0;
-			idle_since_ns = now_ns;
-		} else if (polling) {
-			sched_yield();
-		}
+		if (worker->served)
+			spin_worked(&spin);
 	}
 	return NULL;
 }

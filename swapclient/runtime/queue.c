@@ -144,26 +144,38 @@ void queue_sleep(struct queue *queue, uint64_t deadline_ns)
 	ring_run(queue->ring, deadline_ns ? min_u64(deadline_ns, arm(queue)) : 0);
 }
 
+static bool keeps_polling(struct queue *queue)
+{
+	const struct io *io = &queue->io;
+
+	return spin_goes_on(io->lanes.busy_count ? &queue->for_answers : &queue->for_requests,
+			    io->now_ns, peek(io->volume->poll_ns));
+}
+
+static bool work_and_note(struct queue *queue)
+{
+	if (!queue_work(queue))
+		return false;
+	spin_worked(&queue->for_answers);
+	spin_worked(&queue->for_requests);
+	return true;
+}
+
 void queue_turn(struct queue *queue, uint64_t deadline_ns)
 {
-	struct io *io = &queue->io;
-	bool worked = queue_work(queue);
+	bool worked = work_and_note(queue);
 
-	/* Whatever ends the turn is acted on within it, so its results go out with the next batch.
-	 */
 	while (!ring_run(queue->ring, 0)) {
-		if (worked)
-			queue->worked_ns = io->now_ns;
-		if (worked || io->now_ns >= deadline_ns)
+		if (worked || queue->io.now_ns >= deadline_ns)
 			return;
-		if (io->now_ns - queue->worked_ns >= peek(io->volume->poll_ns)) {
+		if (!keeps_polling(queue)) {
 			queue_sleep(queue, deadline_ns);
 			break;
 		}
-		worked = queue_work(queue);
+		worked = work_and_note(queue);
 	}
-	if (queue_work(queue) || worked)
-		queue->worked_ns = io->now_ns;
+	/* What ended the turn is acted on within it, so its results go out with the next batch. */
+	work_and_note(queue);
 }
 
 uint64_t queue_prepare_sleep(struct queue *queue)

@@ -1,13 +1,15 @@
 /* What the runtime knows of a queue, and front ends do not. */
 #pragma once
 
+#include "common/spin.h"
 #include "swapclient/runtime/queue.h"
 #include "swapclient/volume/io.h"
 
 struct queue {
 	struct io io;
 	struct ring *ring;
-	uint64_t worked_ns;
+	/* A donor's answer and the next request come at different paces. */
+	struct spin for_answers, for_requests;
 	uint64_t serial; /* names it while a link is being made for it */
 	bool taken;	 /* by a front end */
 
