@@ -12,13 +12,13 @@ next_port=17471
 
 # with_input client|donor COMMAND...: in folders of our own, apart from any ramspan that runs there.
 with_input() {
-	local host=$BENCH_CLIENT_HOST
+	local host=$BENCH_CLIENT_HOST words
 	[ "$1" = client ] || host=$BENCH_DONOR_HOST
-	shift
+	words=$(jq -rn '$ARGS.positional | @sh' --args -- "${@:2}")
 	# shellcheck disable=SC2086 # it may have options
 	${BENCH_SSH:-ssh -o ControlMaster=auto -o ControlPersist=60 -S $WORK/%C} "$host" \
 		"PATH=${BUILD@Q}:${BUILD@Q}/tests/tools:/usr/sbin:/sbin:\$PATH" \
-		RAMSPAN_{RUNTIME,STATE,CONFIG}_DIR=$PRIVATE "${@@Q}"
+		RAMSPAN_{RUNTIME,STATE,CONFIG}_DIR=$PRIVATE "$words"
 }
 
 on() {

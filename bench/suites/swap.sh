@@ -31,14 +31,15 @@ redis_listens() {
 # The fill draws twice as many keys as there are, and so sets 86% of them.
 run_redis() {
 	local keys=$((KEYS * 100 / 86)) seconds
-	in_group "$WORK/redis-server" --port 0 --unixsocket $SOCKET --save '' --dir /run >&2 &
+	in_group "$WORK/redis-server" --port 0 --unixsocket $SOCKET --save '' --dir /run \
+		--loglevel warning >&2 &
 	POLL_SECONDS=0.1 wait_for 60 redis_listens
 	allow $((DATA_MIB * MIB / 2))
 	seconds=$(on client redis-benchmark -s $SOCKET -t set,get -r $keys -n $((2 * keys)) \
 		-d $VALUE_BYTES -c 4 -P 16 --csv |
 		awk -F'"' -v count=$((2 * keys)) '/^"[SG]ET/ { sum += count / $4 } END { print sum }')
-	signal_on client KILL "$(on client @read $GROUP/cgroup.procs)"
-	wait $! || true
+	signal_on client TERM "$(on client @read $GROUP/cgroup.procs)"
+	wait $!
 	figure seconds "$seconds"
 }
 
