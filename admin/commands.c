@@ -24,6 +24,9 @@ extern const struct command donor_reload_command;
 extern const struct command donor_reclaim_command;
 extern const struct command donor_revoke_command;
 extern const struct command status_command;
+extern const struct command top_command;
+extern const struct command metrics_command;
+extern const struct command doctor_command;
 extern const struct command log_append_command;
 extern const struct command log_cat_command;
 extern const struct command log_trim_command;
@@ -39,7 +42,8 @@ const struct command *const commands[] = {
 	&wait_command,	       &donor_start_command,  &donor_stop_command,
 	&donor_resize_command, &donor_pause_command,  &donor_resume_command,
 	&donor_wait_command,   &donor_reload_command, &donor_reclaim_command,
-	&donor_revoke_command, &status_command,	      &log_append_command,
+	&donor_revoke_command, &status_command,	      &top_command,
+	&metrics_command,      &doctor_command,	      &log_append_command,
 	&log_cat_command,      &log_trim_command,     &log_destroy_command,
 	&keygen_command,       &show_help_command,    NULL,
 };

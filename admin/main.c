@@ -1,5 +1,6 @@
 /* `ramspan`, the one command that users type. */
 #include "admin/command.h"
+#include "admin/complete.h"
 #include "admin/terminal.h"
 
 #include <errno.h>
@@ -23,6 +24,10 @@ int main(int argc, char **argv)
 
 	fill_standard_streams();
 	setlocale(LC_CTYPE, "C.UTF-8"); /* for the widths of table cells */
+	if (argc > 1 && strcmp(argv[1], COMPLETE_OPTION) == 0) {
+		complete_print(argc - 2, argv + 2);
+		return 0;
+	}
 
 	int status = command_run(argc - 1, argv + 1, &error);
 
