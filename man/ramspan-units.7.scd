@@ -1,0 +1,64 @@
+ramspan-units(7)
+
+# NAME
+
+ramspan-units - the systemd units of ramspan
+
+# SYNOPSIS
+
+*systemctl enable --now ramspan-donor@*_NAME_++
+*systemctl enable --now ramspan-volume@*_NAME_++
+*systemctl enable --now ramspan-metrics.timer*
+
+# DESCRIPTION
+
+Each instance reads the file of its _NAME_; see *ramspan.conf*(5). A unit that fails is started again
+every 3 seconds, unless its configuration is wrong. No stop has a time limit.
+
+## ramspan-donor@NAME.service
+
+Runs a donor as the user ramspan, with no capabilities. At each start and reload, the keys and the DAX
+device that its file names are given to that user, if root owns them. A backing file needs a folder
+that the user can write, outside /home, /tmp, /usr and /etc.
+
+A stop waits until the donor holds nobody's last copy. To move everything off it first, run
+*ramspan donor stop*. A reload reads the keys and the size.
+
+## ramspan-volume@NAME.service
+
+Runs a volume. With its donors away the boot goes on, and the volume comes up when they return. A
+reload applies an edited file.
+
+A stop turns swap off, waiting until the pages fit in RAM, and then waits until the volume is neither
+mounted nor open. Other data stays on the donors for the next start. At shutdown the volume is also
+unmounted and its RAM given back, since no volume outlasts its host's boot.
+
+To replace the client with swap on, use *ramspan restart*, not *systemctl restart*.
+
+## ramspan-swap@NAME.service
+
+The volume's unit pulls this in, and it is skipped unless the volume has _swap = yes_. It runs
+*ramspan swapon* and *ramspan swapoff*. A service that is ordered _After=_ it starts once the first
+try to attach has ended, and stops before swap goes off.
+
+## ramspan-metrics.timer
+
+Writes _/var/lib/prometheus/node-exporter/ramspan.prom_ every 15 seconds. For another path, set
+_Environment=METRICS\_FILE=PATH_ with *systemctl edit ramspan-metrics*.
+
+# UPGRADES
+
+Installing a new version runs *ramspan restart* on every volume, with swap on. A donor's unit is
+restarted only if it lends nothing or has a backing. Restart the others one at a time:
+
+```
+ramspan donor pause &&
+    systemctl restart ramspan-donor@default &&
+    ramspan donor wait
+```
+
+Removal is refused while a volume is attached or a donor lends.
+
+# SEE ALSO
+
+*ramspan*(1), *ramspan.conf*(5), *systemctl*(1)

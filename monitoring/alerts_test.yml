@@ -1,0 +1,153 @@
+# promtool test rules monitoring/alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+tests:
+  - name: lost pages alert at once
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_volume_lost_bytes{volume="v"}', values: '0 0 4096'}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: RamspanDataLost, exp_alerts: []}
+      - eval_time: 2m
+        alertname: RamspanDataLost
+        exp_alerts:
+          - exp_labels: {volume: v, severity: critical}
+            exp_annotations:
+              summary: "Volume v has lost 4kiB. Restart what used it."
+
+  - name: a stall alerts after a minute
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_volume_health{volume="v",health="stalled"}', values: '0 1 0 1 1'}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: RamspanVolumeStalled, exp_alerts: []}
+      - eval_time: 4m
+        alertname: RamspanVolumeStalled
+        exp_alerts:
+          - exp_labels: {volume: v, health: stalled, severity: critical}
+            exp_annotations:
+              summary: "Reads of volume v wait for a donor or its client. See ramspan status."
+
+  - name: a donor's reboot does not alert, and longer degradation does
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_volume_health{volume="v",health="degraded"}', values: '1x30'}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: RamspanVolumeDegraded, exp_alerts: []}
+      - eval_time: 26m
+        alertname: RamspanVolumeDegraded
+        exp_alerts:
+          - exp_labels: {volume: v, health: degraded, severity: warning}
+            exp_annotations:
+              summary: "Volume v is short of copies. See ramspan status."
+
+  - name: missing and stuck room add up
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_volume_missing_bytes{volume="v"}', values: '0x9 1048576x10'}
+      - {series: 'ramspan_volume_stuck_bytes{volume="v"}', values: '0x9 1048576x10'}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: RamspanVolumeLacksRoom, exp_alerts: []}
+      - eval_time: 16m
+        alertname: RamspanVolumeLacksRoom
+        exp_alerts:
+          - exp_labels: {volume: v, severity: warning}
+            exp_annotations:
+              summary: "Volume v needs 2MiB more on its donors. Use ramspan add."
+
+  - name: only swap alerts for being full
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_volume_used_bytes{volume="v"}', values: '50x19 95x20'}
+      - {series: 'ramspan_volume_size_bytes{volume="v"}', values: '100x40'}
+      - {series: 'ramspan_volume_swap{volume="v"}', values: '1x40'}
+      - {series: 'ramspan_volume_used_bytes{volume="disk"}', values: '100x40'}
+      - {series: 'ramspan_volume_size_bytes{volume="disk"}', values: '100x40'}
+      - {series: 'ramspan_volume_swap{volume="disk"}', values: '0x40'}
+    alert_rule_test:
+      - {eval_time: 19m, alertname: RamspanVolumeNearlyFull, exp_alerts: []}
+      - eval_time: 36m
+        alertname: RamspanVolumeNearlyFull
+        exp_alerts:
+          - exp_labels: {volume: v, severity: warning}
+            exp_annotations:
+              summary: "Swap on volume v is over 90% written. Use ramspan grow."
+
+  - name: new failures alert, and a counter's reset does not
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_volume_failed_writes_total{volume="v"}', values: '7 7 0 0 3'}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: RamspanWritesFail, exp_alerts: []}
+      - eval_time: 4m
+        alertname: RamspanWritesFail
+        exp_alerts:
+          - exp_labels: {volume: v, severity: critical}
+            exp_annotations:
+              summary: "Writes to volume v found no donor. See ramspan status."
+
+  - name: a damaged copy alerts
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_volume_bad_copies_total{volume="v"}', values: '0 0 0 1'}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: RamspanBadCopies, exp_alerts: []}
+      - eval_time: 3m
+        alertname: RamspanBadCopies
+        exp_alerts:
+          - exp_labels: {volume: v, severity: warning}
+            exp_annotations:
+              summary: "A donor of volume v returned damaged pages. Run ramspan scrub."
+
+  - name: a donor that is down alerts, and a paused one does not
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_volume_donor_state{volume="v",donor="a:7471",state="down"}', values: '1x10'}
+      - {series: 'ramspan_volume_donor_state{volume="v",donor="b:7471",state="paused"}', values: '1x10'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: RamspanDonorUnreachable, exp_alerts: []}
+      - eval_time: 6m
+        alertname: RamspanDonorUnreachable
+        exp_alerts:
+          - exp_labels: {volume: v, donor: "a:7471", state: down, severity: warning}
+            exp_annotations:
+              summary: "Volume v cannot reach a:7471. Run ramspan doctor."
+
+  - name: a dead donor alerts
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_donor_up{donor="default"}', values: '1 1 0 0'}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: RamspanDonorDown, exp_alerts: []}
+      - eval_time: 3m
+        alertname: RamspanDonorDown
+        exp_alerts:
+          - exp_labels: {donor: default, severity: critical}
+            exp_annotations:
+              summary: "Donor default has died or does not answer. See its journal."
+
+  - name: orphans alert after a day
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_donor_orphans{donor="default"}', values: '1x1500'}
+    alert_rule_test:
+      - {eval_time: 23h, alertname: RamspanDonorHasOrphans, exp_alerts: []}
+      - eval_time: 25h
+        alertname: RamspanDonorHasOrphans
+        exp_alerts:
+          - exp_labels: {donor: default, severity: info}
+            exp_annotations:
+              summary: "Donor default keeps slabs for absent clients. See ramspan donor reclaim."
+
+  - name: metrics that stop changing alert
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_collected_timestamp_seconds', values: '0 60 120 120x5'}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: RamspanMetricsStale, exp_alerts: []}
+      - eval_time: 5m
+        alertname: RamspanMetricsStale
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "ramspan's metrics are old. Check the host, and ramspan-metrics.timer."

@@ -1,0 +1,130 @@
+/*
+ * Stopping a volume's units. systemd stops the services whose pages are in swap at the same time,
+ * not before, so a refusal is no failure: it is tried again once they have made room.
+ */
+#include "admin/command.h"
+#include "admin/daemons.h"
+#include "admin/launch.h"
+#include "admin/swap.h"
+#include "admin/terminal.h"
+#include "swapclient/front/program.h"
+#include "systemd/helper/helper.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define RETRY_NS (500 * MILLISECOND)
+#define SIGNAL_AGAIN_NS (5 * SECOND)
+
+/* Returns 0 once there is nothing left to do. */
+typedef int attempt(const char *name, struct error *error);
+
+static bool host_is_going_down(void)
+{
+	FILE *answer = popen("systemctl is-system-running", "re"); /* NOLINT(cert-env33-c) */
+	char state[32];
+
+	if (!answer)
+		return false;
+
+	bool stopping = fgets(state, sizeof(state), answer) && strcmp(state, "stopping\n") == 0;
+
+	pclose(answer);
+	return stopping;
+}
+
+static void insist(attempt *try, const char *name)
+{
+	struct error error;
+	int told = 0;
+
+	while (try(name, &error) < 0) {
+		if (error.code != told)
+			complain("waiting to stop %s: %s", name, error.text);
+		told = error.code;
+		pause_for(RETRY_NS);
+	}
+}
+
+static int try_swapoff(const char *name, struct error *error)
+{
+	JSON_OWNED json_object *status = NULL;
+
+	/* Otherwise its unit revives it. During a shutdown systemd starts nothing. */
+	if (daemon_is_dead(SUBJECT_VOLUME, name) && host_is_going_down() &&
+	    launch_background(SUBJECT_VOLUME, name, NULL, error) < 0)
+		complain("cannot resume volume %s: %s", name, error->text);
+	if (!path_name_in_use(SUBJECT_VOLUME, name))
+		return 0;
+	if (daemon_status(SUBJECT_VOLUME, name, &status, error) < 0)
+		return error_result(error);
+	return swap_turn_off(status, json_is(status, "health", "lost") && host_is_going_down(),
+			     error);
+}
+
+/* The ledger ends with this boot, so the data does too, and the donors may as well have their RAM.
+ */
+static int give_back(const char *name, struct error *error)
+{
+	char device[PATH_MAX];
+
+	snprintf(device, sizeof(device), "/dev/ramspan/%s", name);
+	/* systemd takes it for a local disk, and would unmount it only after this unit has stopped.
+	 */
+	program_run((const char *[]){ "umount", "--all-targets", "--quiet", device, NULL }, error);
+	return command_run(3, (char *[]){ "detach", (char *)name, "--force" }, error);
+}
+
+/* A client that is in use refuses a signal, and systemd would send only one. */
+static int ask_to_leave(const char *name, struct error *error)
+{
+	JSON_OWNED json_object *status = NULL;
+
+	if (daemon_status(SUBJECT_VOLUME, name, &status, error) < 0)
+		return error_result(error);
+	if (json_u64(status, "pid") > 1)
+		kill((pid_t)json_u64(status, "pid"), SIGTERM);
+	for (uint64_t end_ns = clock_ns() + SIGNAL_AGAIN_NS; clock_ns() < end_ns;) {
+		if (!path_name_in_use(SUBJECT_VOLUME, name))
+			return 0;
+		pause_for(50 * MILLISECOND);
+	}
+	return fail(error, EBUSY, "it is mounted or open");
+}
+
+static int try_stop(const char *name, struct error *error)
+{
+	if (try_swapoff(name, error) < 0)
+		return error_result(error);
+	if (!path_name_in_use(SUBJECT_VOLUME, name))
+		return 0;
+	return host_is_going_down() ? give_back(name, error) : ask_to_leave(name, error);
+}
+
+int unit_is_swap(const char *volume, struct error *error)
+{
+	JSON_OWNED json_object *status = NULL;
+
+	return daemon_status(SUBJECT_VOLUME, volume, &status, error) < 0 ||
+	       !json_bool(status, "swap");
+}
+
+int unit_swapoff(const char *volume, struct error *error)
+{
+	(void)error;
+	insist(try_swapoff, volume);
+	return 0;
+}
+
+int unit_stop(const char *volume, struct error *error)
+{
+	(void)error;
+	/* systemd also runs this after the keeper has ended by itself, which is no order to stop.
+	 */
+	if (getenv("MAINPID"))
+		insist(try_stop, volume);
+	return 0;
+}

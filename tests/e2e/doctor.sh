@@ -1,0 +1,87 @@
+#!/usr/bin/env bash
+# doctor names what is wrong with keys, donors, files and limits.
+. tests/lib/loopback.sh
+. tests/lib/doctor.sh
+
+ramspan keygen "$WORK/key"
+
+test_a_donor_is_measured_and_gets_its_slab_back() {
+	start_donor a 16M --key-file "$WORK/key" --site east
+	diagnose 0 ramspan doctor "$(address_of a)" --key-file "$WORK/key" --transport tcp
+	finds 'ok donor: .*site east.* over tcp: latency .*, bandwidth .*/s, distance at most [0-9]+ km'
+
+	step "the figures come from reads that the donor served"
+	rate=$(jq '.findings[] | select(.address).bytes_per_second' "$WORK/report")
+	check donor_is a ".served_reads > 2 and .served_bytes >= $rate * 0.3 and $rate > 0"
+	wait_for 10 donor_is a '.lent_bytes == 0 and .clients == []'
+}
+
+test_a_wrong_key_and_a_missing_one_are_named() {
+	start_donor a 16M --key-file "$WORK/key"
+	ramspan keygen "$WORK/other's key"
+	diagnose 1 ramspan doctor "$(address_of a)" --key-file "$WORK/other's key"
+	finds "problem donor: .*wrong key.* => scp .*other'.''s key'$"
+	diagnose 1 ramspan doctor "$(address_of a)"
+	finds 'problem donor: .*no key.* => .*--key-file'
+}
+
+test_the_remedy_for_an_open_key_file_mends_it() {
+	start_donor a 16M --key-file "$WORK/key"
+	install -m 644 "$WORK/key" "$WORK/a \$copy"
+	diagnose 1 ramspan doctor "$(address_of a)" --key-file "$WORK/a \$copy"
+	finds 'problem key: others can read'
+	sh -ec "$(jq -r '.findings[] | select(.check == "key").remedy' "$WORK/report")"
+	diagnose 0 ramspan doctor "$(address_of a)" --key-file "$WORK/a \$copy"
+}
+
+test_a_volumes_donors_are_tried_with_its_key_and_a_closed_port_is_named() {
+	start_donor a 32M --key-file "$WORK/key"
+	start_donor b 32M --key-file "$WORK/key"
+	attach_file v 8M "$(address_of a b)" --key-file "$WORK/key"
+	kill_donor b
+	diagnose 1 ramspan doctor
+	finds "ok donor: $(address_of a) "
+	finds "problem donor: $(address_of b): the port is closed.* => systemctl start"
+	diagnose 0 ramspan doctor "$(address_of a)"
+	check donor_is a ".clients | length == 1 and .[0].held_bytes == 8 * $MIB"
+}
+
+test_a_full_donor_is_no_problem() {
+	start_donor a 8M
+	attach_file v 8M "$(address_of a)" --copies 1
+	diagnose 0 ramspan doctor
+	finds 'warning donor: .*lends no more.* => ramspan donor resize'
+}
+
+test_a_low_limit_on_locked_memory_is_named() {
+	local unprivileged=()
+	[ "$(id -u)" != 0 ] || unprivileged=(setpriv --bounding-set -ipc_lock --inh-caps -ipc_lock)
+	diagnose 1 prlimit --memlock=$((64 * KIB)) "${unprivileged[@]}" ramspan doctor
+	finds 'problem memlock: the locked-memory limit .* is 64 KiB.* => .*--memlock=unlimited'
+}
+
+test_a_wrong_configuration_is_named_by_file_and_line() {
+	printf 'size = 1G\ndoner = 127.0.0.1\n' >"$RAMSPAN_CONFIG_DIR/volumes/v.conf"
+	printf 'size = 1G\nkey-file = absent\n' >"$RAMSPAN_CONFIG_DIR/donors/d.conf"
+	diagnose 1 ramspan doctor
+	finds 'problem config: .*v.conf:2: .*"donor".* => .*v.conf$'
+	finds 'problem key: .*absent.* => ramspan keygen'
+	expect_error 2 'port' ramspan doctor 127.0.0.1:99999
+}
+
+test_a_kubelet_that_refuses_swap_is_named() {
+	local kubelet
+	cp "$(command -v bash)" "$WORK/kubelet"
+	mkfifo "$WORK/never"
+	mkdir "$WORK/drop-ins"
+	printf 'kind: KubeletConfiguration\n# failSwapOn: false\n' >"$WORK/config.yaml"
+	"$WORK/kubelet" -c "read <'$WORK/never'" - --config "$WORK/config.yaml" \
+		--config-dir="$WORK/drop-ins" &
+	kubelet=$!
+	wait_for 10 grep -qx kubelet "/proc/$kubelet/comm"
+	diagnose 0 ramspan doctor
+	finds "warning kubelet: .*refuse.* => .*$WORK/config.yaml.*failSwapOn: false"
+	echo '{"kind": "KubeletConfiguration", "failSwapOn": false}' >"$WORK/drop-ins/10.conf"
+	diagnose 0 ramspan doctor
+	finds 'ok kubelet'
+}
