@@ -90,9 +90,10 @@ int arena_take(void **memory, size_t bytes, struct error *error)
 
 	pthread_mutex_unlock(&lock);
 	if (result == -EAGAIN)
-		return fail(error, ENOMEM,
-			    "cannot lock %s of buffers: the locked-memory limit is too low. Raise it with \"ulimit -l\"",
-			    text_size(bytes).text);
+		return fail(
+			error, ENOMEM,
+			"cannot lock %s of buffers: the locked-memory limit is too low. Raise it with \"ulimit -l\"",
+			text_size(bytes).text);
 	if (result)
 		return fail(error, -result, "cannot get %s of buffers: %s. Try fewer queues",
 			    text_size(bytes).text, strerror(-result));

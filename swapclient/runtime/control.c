@@ -72,6 +72,9 @@ static void log_condition(struct client *client)
 	client->condition = health->condition;
 	if (health->condition == HEALTH_HEALTHY)
 		log_info("the volume is healthy");
+	else if (!(health->degraded_bytes | health->stalled_bytes | health->lost_bytes))
+		log_warning("the volume is %s for new writes; what is written is safe",
+			    health_name(health->condition));
 	else
 		log_warning("the volume is %s: %s short of copies, %s out of reach, %s lost",
 			    health_name(health->condition), text_size(health->degraded_bytes).text,
