@@ -76,7 +76,8 @@ add_nvme_of() {
 	local system=$top/subsystems/$name port=$top/ports/17470
 	shell_on donor 'test ! -e /sys/module/brd' || fail "the donor host uses brd already"
 	on donor modprobe brd rd_nr=1 rd_size=$((VOLUME_MIB * 1024))
-	undo donor "rm -f $port/subsystems/$name; rmdir $port $system/namespaces/1 $system; rmmod brd"
+	undo donor "rmmod brd"
+	undo donor "rm -f $port/subsystems/$name; rmdir $port $system/namespaces/1 $system"
 	shell_on donor 'modprobe nvmet_rdma
 		test -e /sys/kernel/config/nvmet || mount -t configfs none /sys/kernel/config
 		mkdir "$1" "$1/namespaces/1" "$2"

@@ -9,7 +9,7 @@ start_nbdkit() {
 	start_donor port 16M
 	address=$(address_of port)
 	stop_donors port
-	nbdkit --exit-with-parent -i 127.0.0.1 -p "${address#*:}" -P "$WORK/nbdkit.pid" \
+	nbdkit --exit-with-parent -t 1 -i 127.0.0.1 -p "${address#*:}" -P "$WORK/nbdkit.pid" \
 		memory ${SIZE_MIB}M allocator=malloc &
 	wait_for 10 test -s "$WORK/nbdkit.pid"
 	nbd_uri=nbd://$address

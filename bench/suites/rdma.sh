@@ -50,15 +50,18 @@ perftest() {
 
 measure_library() {
 	local count
-	count=$(stretched $((VOLUME_MIB * 32)))
+	count=$(stretched $((VOLUME_MIB * 48)))
 	case $1 in
 	ib_read_lat)
 		perftest "$1" -n "$count" |
 			awk '{ print "{\"rate\": " 1e6 / $6 ", \"p50_us\": " $5 ", \"p99_us\": " $8 "}" }'
 		;;
-	ib_read_bw) perftest "$1" -n $((4 * count)) -t 32 -N | awk '{ print "{\"rate\": " 1e6 * $5 "}" }' ;;
+	ib_read_bw)
+		perftest "$1" -n $((8 * count)) -t 32 -l 8 -Q 8 -N |
+			awk '{ print "{\"rate\": " 1e6 * $5 "}" }'
+		;;
 	library)
-		load library --mib $((VOLUME_MIB / 8)) --fill --seconds "$(seconds 1200)" "${@:2}" \
+		load library --mib $((VOLUME_MIB / 8)) --fill --seconds "$(seconds 1600)" "${@:2}" \
 			size=$((VOLUME_MIB / 8))M donor="$(address_of a)" key-file="$KEY" transport=rdma \
 			copies=1 encrypt=no
 		;;
@@ -79,11 +82,11 @@ start_donor a $((3 * VOLUME_MIB))M
 add_volume ramspan "$(address_of a)" --transport rdma
 if wants 'read-*' 'write-*'; then
 	add_nvme_of
-	compare read-1 "ramspan nvme-of" load_device 1200
-	compare write-1 "ramspan nvme-of" load_device 1200 --writes 100
-	compare read-32 "ramspan nvme-of" load_device 1200 --depth 32
-	compare write-32 "ramspan nvme-of" load_device 1200 --depth 32 --writes 100
-	compare read-128k "ramspan nvme-of" load_device 1200 --depth 8 --kib 128
+	compare read-1 "ramspan nvme-of" load_device 1600
+	compare write-1 "ramspan nvme-of" load_device 1600 --writes 100
+	compare read-32 "ramspan nvme-of" load_device 1600 --depth 32
+	compare write-32 "ramspan nvme-of" load_device 1600 --depth 32 --writes 100
+	compare read-128k "ramspan nvme-of" load_device 1600 --depth 8 --kib 128
 fi
 compare donor-cpu "loaded idle" measure_donor
 interface=$(on client ip -j route get "$DONOR_IP" | jq -r '.[0].dev')

@@ -14,13 +14,13 @@ major_faults() {
 	on client @read $GROUP/memory.stat | awk '$1 == "pgmajfault" { print $2 }'
 }
 
-# allow BYTES: more than the group has now.
+# allow MIB
 allow() {
-	on client @write $GROUP/memory.max $(($(on client @read $GROUP/memory.current) + $1))
+	on client @write $GROUP/memory.max "$1M"
 }
 
 run_pagecheck() {
-	allow $((DATA_MIB * MIB / 2))
+	allow $((DATA_MIB / 2))
 	in_group pagecheck $DATA_MIB 1 | sed -En 's/.* seconds=([0-9.]+).*/{"seconds": \1}/p'
 }
 
@@ -34,7 +34,7 @@ run_redis() {
 	in_group "$WORK/redis-server" --port 0 --unixsocket $SOCKET --save '' --dir /run \
 		--loglevel warning >&2 &
 	POLL_SECONDS=0.1 wait_for 60 redis_listens
-	allow $((DATA_MIB * MIB / 2))
+	allow $((DATA_MIB / 2 + 1)) # and its own working memory
 	seconds=$(on client redis-benchmark -s $SOCKET -t set,get -r $keys -n $((2 * keys)) \
 		-d $VALUE_BYTES -c 4 -P 16 --csv |
 		awk -F'"' -v count=$((2 * keys)) '/^"[SG]ET/ { sum += count / $4 } END { print sum }')
@@ -63,6 +63,8 @@ add_nvme_of
 shell_on client 'echo +memory >/sys/fs/cgroup/cgroup.subtree_control; mkdir "$1"
 	mkswap "$2"; mkswap "$3"; "$4" --version; redis-benchmark --version; pagecheck 1 1' \
 	$GROUP "$(device_of ramspan)" "$(device_of nvme-of)" "$WORK/redis-server"
+# Reading neighbours only costs, with random access. One huge page would be a third of the RAM.
 on client @write /proc/sys/vm/page-cluster 0
+on client @write /sys/kernel/mm/transparent_hugepage/enabled never
 compare pagecheck "ramspan nvme-of" measure pagecheck
 compare redis "ramspan nvme-of" measure redis

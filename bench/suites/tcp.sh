@@ -3,7 +3,7 @@
 
 add_nbd() {
 	local pid_file=/run/ramspan-bench-nbdkit.pid device
-	on donor nbdkit -i "$DONOR_IP" -p 17469 -P $pid_file memory "${VOLUME_MIB}M" allocator=malloc
+	on donor nbdkit -t 1 -i "$DONOR_IP" -p 17469 -P $pid_file memory "${VOLUME_MIB}M" allocator=malloc
 	undo donor "kill \$(cat $pid_file); rm $pid_file"
 	on client modprobe nbd
 	device=$(on client nbd-client "$DONOR_IP" 17469 -b 4096 2>&1 | grep -o '/dev/nbd[0-9]*')
@@ -15,7 +15,7 @@ start_pair
 start_donor a $((2 * VOLUME_MIB))M
 add_volume ramspan "$(address_of a)" --transport tcp
 add_nbd
-compare read-1 "ramspan nbd" load_device 1200
-compare write-1 "ramspan nbd" load_device 1200 --writes 100
-compare read-32 "ramspan nbd" load_device 1200 --depth 32
-compare write-32 "ramspan nbd" load_device 1200 --depth 32 --writes 100
+compare read-1 "ramspan nbd" load_device 1600
+compare write-1 "ramspan nbd" load_device 1600 --writes 100
+compare read-32 "ramspan nbd" load_device 1600 --depth 32
+compare write-32 "ramspan nbd" load_device 1600 --depth 32 --writes 100
