@@ -126,7 +126,8 @@ void fuse_queue_submit(fuse_req_t call, enum request_kind kind, uint64_t offset,
 	if (kind != REQUEST_ZERO) {
 		slot->request.buffer = buffer_for(slot, bytes, data);
 		slot->request.region = lane->queues->buffers.region;
-		lane->batch_bytes += bytes;
+		/* A write's bytes are copied and sealed at once, while a read's come bit by bit. */
+		lane->batch_bytes += kind == REQUEST_READ ? bytes / 2 : bytes;
 	}
 	queue_submit(lane->queue, &slot->request);
 }

@@ -11,6 +11,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+/* Pages are checked and handed on while they are in the cache, and the donor sends the next. */
+#define RECEIVE_BYTES (128 * KIB)
+
 enum { VECTORS_MAX = 128, WINDOW_MAX = 4096 };
 
 /* One direction. Transfers are numbered as they enter the window. */
@@ -73,11 +76,13 @@ static size_t add_vector(struct iovec *vectors, size_t count, char *base, size_t
 static size_t gather(const struct tcp_link *tcp, struct stream *stream)
 {
 	size_t skip = stream->done_bytes, count = 0;
+	uint64_t room = stream == &tcp->in ? RECEIVE_BYTES : UINT64_MAX;
 
-	for (uint32_t n = stream->number; n != tcp->next && count + 2 <= VECTORS_MAX; n++) {
+	for (uint32_t n = stream->number; n != tcp->next && room && count + 2 <= VECTORS_MAX; n++) {
 		struct iovec parts[2];
 
 		parts_of(tcp, stream, n, parts);
+		room = excess_u64(room, parts[1].iov_len);
 		for (unsigned i = 0; i < 2; i++) {
 			if (parts[i].iov_len > skip)
 				count = add_vector(stream->vectors, count,
