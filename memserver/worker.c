@@ -5,6 +5,7 @@
 #include "common/thread.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
@@ -58,7 +59,10 @@ void letterbox_post(struct letterbox *box, struct letter *letter, void (*open)(s
 	letterbox_wake(box);
 }
 
-/* Waking a sleeping thread costs more than serving a page, so it polls after work. */
+/*
+ * Waking a sleeping thread costs more than serving a page. So it polls after work, but gives way to
+ * whoever else wants the CPU.
+ */
 static void *work(void *argument)
 {
 	struct worker *worker = argument;
@@ -71,6 +75,8 @@ static void *work(void *argument)
 		loop_run(worker->loop, polling ? 0 : NEVER);
 		if (worker->served)
 			spin_worked(&spin);
+		else if (polling)
+			sched_yield();
 	}
 	return NULL;
 }
