@@ -8,9 +8,11 @@ signal_soon() {
 	signal_donor "$@"
 }
 
+# A new volume each time, since one grows more patient with a donor that has just timed out.
 measure_stall() {
 	local signal=KILL
 	[ "$1" = killed ] || signal=STOP
+	attach_filled small $SMALL_MIB "$(address_of a b)"
 	load_volume small $SMALL_MIB b --seconds "$(seconds 400)" --depth 8 --writes 50 |
 		once_started signal_soon $signal a
 	if [ "$1" = killed ]; then
@@ -20,7 +22,7 @@ measure_stall() {
 		signal_donor CONT a
 	fi
 	wait_for 30 volume_is small 'all(.donors[]; .state == "up")'
-	wait_healthy small
+	detach small
 }
 
 # Kills the donor that holds the most, with repair held off, and names it.
@@ -81,10 +83,8 @@ measure_repair() {
 
 if wants donor-killed donor-frozen; then
 	start_donors $((2 * SMALL_MIB))M a b
-	attach_filled small $SMALL_MIB "$(address_of a b)"
 	compare donor-killed killed measure_stall
 	compare donor-frozen frozen measure_stall
-	detach small
 fi
 if wants 'repair*'; then
 	start_donors $((2 * LARGE_MIB))M c d e
