@@ -37,6 +37,15 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static SSL_CTX *shared_context;
 static BIO_METHOD *socket_method;
 
+/*
+ * By default OpenSSL frees its state in exit(), under any thread that is still in a handshake or
+ * sealing a page, such as libramspan's. This holds only if it comes before OpenSSL's first use.
+ */
+__attribute__((constructor)) static void keep_openssl_until_the_end(void)
+{
+	OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+}
+
 /* OpenSSL's own socket BIO uses write(), which raises SIGPIPE in a program that links us. */
 static int socket_write(BIO *bio, const char *bytes, int count)
 {
