@@ -23,10 +23,16 @@ start_donor() {
 }
 
 # signal_donor SIGNAL NAME...
+# kill returns before the threads have stopped, and until then they serve.
+has_stopped() {
+	! grep -hs ^State /proc/"$1"/task/*/status | grep -v stopped >/dev/null
+}
+
 signal_donor() {
 	local name
 	for name in "${@:2}"; do
 		kill "-$1" "$(pid_of "$name")"
+		[ "$1" != STOP ] || wait_for 30 has_stopped "$(pid_of "$name")"
 	done
 }
 
