@@ -22,12 +22,12 @@ start_donor() {
 	remember_donor "$name"
 }
 
-# signal_donor SIGNAL NAME...
 # kill returns before the threads have stopped, and until then they serve.
 has_stopped() {
 	! grep -hs ^State /proc/"$1"/task/*/status | grep -v stopped >/dev/null
 }
 
+# signal_donor SIGNAL NAME...
 signal_donor() {
 	local name
 	for name in "${@:2}"; do
