@@ -121,6 +121,16 @@ static void heal(struct sim_donor *donor)
 	donor->standing = (struct wire_standing){ .keep_bytes = UINT64_MAX };
 }
 
+/* Such a write set out while a donor was away, so the last fault is not over until it is mended. */
+static bool has_short_write(const struct io *io)
+{
+	for (const struct op *op = io->ops; op < io->ops + io->op_count; op++)
+		if (op->state == OP_STORING &&
+		    (extent_roles(op->extent).kept & ~(op->owed | op->arrived)))
+			return true;
+	return false;
+}
+
 static bool is_whole(void)
 {
 	struct health health;
@@ -133,6 +143,9 @@ static bool is_whole(void)
 		     donor_is_suspected(&world.volume.donors[donor->index])))
 			return false;
 	}
+	for (unsigned i = 0; i < SIM_QUEUES; i++)
+		if (has_short_write(world.queues[i]))
+			return false;
 	health_survey(&world.volume, NULL, &health);
 	return health.condition == HEALTH_HEALTHY && health.settled && !world.may_kill;
 }
