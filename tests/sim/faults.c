@@ -131,6 +131,20 @@ static bool has_short_write(const struct io *io)
 	return false;
 }
 
+/* A cut that has just healed may still cost its donor a timeout. */
+static bool has_overdue_link(const struct io *io)
+{
+	for (unsigned i = 0; i < io->lanes.busy_count; i++) {
+		unsigned donor = io->lanes.busy[i];
+		const struct lane *lane = &io->lanes.lane[donor];
+
+		if (lane->owed &&
+		    world.now_ns - lane->progress_ns > lanes_patience_ns(&io->lanes, donor) / 2)
+			return true;
+	}
+	return false;
+}
+
 static bool is_whole(void)
 {
 	struct health health;
@@ -144,7 +158,7 @@ static bool is_whole(void)
 			return false;
 	}
 	for (unsigned i = 0; i < SIM_QUEUES; i++)
-		if (has_short_write(world.queues[i]))
+		if (has_short_write(world.queues[i]) || has_overdue_link(world.queues[i]))
 			return false;
 	health_survey(&world.volume, NULL, &health);
 	return health.condition == HEALTH_HEALTHY && health.settled && !world.may_kill;
