@@ -181,16 +181,11 @@ static void print_room(json_object *volume)
 
 static void print_work(json_object *volume)
 {
-	json_object *moves = json_child(volume, "moves"), *spill = json_child(volume, "spill");
+	json_object *spill = json_child(volume, "spill");
 	uint64_t scrubbed = json_u64(volume, "scrub_done_bytes");
 	uint64_t bad = json_u64(json_child(volume, "counters"), "bad_copies");
 
-	if (json_u64(moves, "left_bytes") > 0)
-		status_line(json_is(volume, "health", "healthy") ? "moving" : "repair", "%s",
-			    progress_format(json_u64(moves, "done_bytes"),
-					    json_u64(moves, "left_bytes"),
-					    json_u64(moves, "bytes_per_second"))
-				    .text);
+	status_moves(volume);
 	if (json_bool(volume, "scrubbing"))
 		status_line("scrub", "%s",
 			    progress_format(scrubbed,
@@ -297,4 +292,16 @@ void status_print_volume(json_object *volume)
 	print_sites(volume);
 	status_print_changes(volume, "reload");
 	print_donors(volume);
+}
+
+void status_moves(json_object *volume)
+{
+	json_object *moves = json_child(volume, "moves");
+
+	if (json_u64(moves, "left_bytes") > 0)
+		status_line(json_is(volume, "health", "healthy") ? "moving" : "repair", "%s",
+			    progress_format(json_u64(moves, "done_bytes"),
+					    json_u64(moves, "left_bytes"),
+					    json_u64(moves, "bytes_per_second"))
+				    .text);
 }

@@ -143,7 +143,6 @@ static void print_flow_line(const char *label, json_object *before, json_object 
 
 static void print_volume(json_object *before, json_object *after, uint64_t span_ns)
 {
-	json_object *moves = json_child(after, "moves");
 	enum tone trouble = json_is(after, "health", "degraded") ? TONE_WARNING : TONE_BAD;
 
 	show(TONE_STRONG, "volume %s   ", json_text(after, "name"));
@@ -155,12 +154,7 @@ static void print_volume(json_object *before, json_object *after, uint64_t span_
 	print_flow_line("write", before, after, "written_bytes", "writes", span_ns);
 	if (json_u64(after, "waiting_requests") > 0)
 		status_line("waiting", "%" PRIu64 " requests", json_u64(after, "waiting_requests"));
-	if (json_u64(moves, "left_bytes") > 0)
-		status_line(json_is(after, "health", "healthy") ? "moving" : "repair", "%s",
-			    progress_format(json_u64(moves, "done_bytes"),
-					    json_u64(moves, "left_bytes"),
-					    json_u64(moves, "bytes_per_second"))
-				    .text);
+	status_moves(after);
 	print_donors(before, after, span_ns);
 	if (json_count(after, "sites") > 1)
 		print_sites(before, after, span_ns);
