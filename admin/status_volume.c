@@ -213,6 +213,16 @@ static void print_sites(json_object *volume)
 	}
 }
 
+static void rate_cell(struct table *table, json_object *donor, const char *key)
+{
+	if (is_away(donor))
+		table_cell(table, TONE_PLAIN, "-");
+	else if (json_u64(donor, key) == 0)
+		table_cell(table, TONE_PLAIN, "0");
+	else
+		table_cell(table, TONE_PLAIN, "%s/s", status_size(donor, key).text);
+}
+
 static void add_donor_row(struct table *table, json_object *donor)
 {
 	bool away = is_away(donor);
@@ -228,8 +238,8 @@ static void add_donor_row(struct table *table, json_object *donor)
 	table_cell(table, TONE_PLAIN, "%s",
 		   away ? "-" : text_duration(json_u64(donor, "rtt_us") * MICROSECOND).text);
 	table_cell(table, TONE_PLAIN, "%s", status_size(donor, "held_bytes").text);
-	table_cell(table, TONE_PLAIN, "%s", status_size(donor, "read_bytes").text);
-	table_cell(table, TONE_PLAIN, "%s", status_size(donor, "written_bytes").text);
+	rate_cell(table, donor, "read_bytes_per_second");
+	rate_cell(table, donor, "written_bytes_per_second");
 	table_cell(table, TONE_PLAIN, "%s", json_text(donor, "fingerprint"));
 }
 
@@ -255,8 +265,8 @@ static void print_fallback(json_object *volume, size_t index)
 
 static void print_donors(json_object *volume)
 {
-	struct table *table = table_new((const char *[]){
-		"DONOR", "SITE", "STATE", "VIA", "RTT", "HOLDS", "READ", "WRITTEN", "KEY", NULL });
+	struct table *table = table_new((const char *[]){ "DONOR", "SITE", "STATE", "VIA", "RTT",
+							  "HOLDS", "READ", "WRITE", "KEY", NULL });
 
 	for (size_t i = 0; i < json_count(volume, "donors"); i++) {
 		json_object *donor = json_item(volume, "donors", i);

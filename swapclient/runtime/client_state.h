@@ -28,6 +28,11 @@ struct traffic_sum {
 	uint64_t bytes, sum_ns, buckets[LATENCY_BUCKETS];
 };
 
+/* Of a count of bytes, between its last two samples. */
+struct rate {
+	uint64_t sampled_bytes, bytes_per_second;
+};
+
 /* The session side of the volume's donor of the same index. */
 struct peer {
 	struct client *client;
@@ -39,8 +44,9 @@ struct peer {
 	bool local, duplicate;
 	char tenant[NAME_BYTES];
 	struct error why; /* it is away */
-	struct traffic_sum past_reads,
-		past_writes; /* to add to what the open queues have counted */
+	/* To add to what the open queues have counted. */
+	struct traffic_sum past_reads, past_writes;
+	struct rate read_rate, write_rate;
 };
 
 struct spill_side {
@@ -75,7 +81,8 @@ struct client {
 
 	/* What control samples. */
 	uint64_t sampled_ns, sampled_requests;
-	uint64_t rate_ns, rate_moved_bytes, move_bytes_per_second;
+	uint64_t rate_ns;
+	struct rate move_rate;
 	uint64_t settled_moved_bytes; /* the mover's total when it last had nothing to do */
 	uint64_t reported_ns, surveyed_ns, survey_cost_ns;
 	uint32_t reported_plans;
@@ -135,6 +142,7 @@ uint64_t spill_side_tick(struct client *client, uint64_t now_ns);
 void totals_of_donor(const struct client *client, unsigned donor, struct traffic_sum *reads,
 		     struct traffic_sum *writes);
 void totals_of_counters(const struct client *client, struct io_counters *counters);
+void totals_sample_rates(struct client *client, uint64_t now_ns); /* at most once a second */
 void totals_retire(struct client *client, const struct queue *queue);
 void totals_restart(struct client *client, struct peer *peer);
 

@@ -160,12 +160,7 @@ static void sample(struct client *client, uint64_t now_ns)
 	client->sampled_requests = requests;
 	client->sampled_ns = now_ns;
 	donors_measure(&client->volume, now_ns);
-	if (now_ns - client->rate_ns < SECOND)
-		return;
-	client->move_bytes_per_second = (client->mover.moved_bytes - client->rate_moved_bytes) *
-					1000 / ((now_ns - client->rate_ns) / MILLISECOND);
-	client->rate_moved_bytes = client->mover.moved_bytes;
-	client->rate_ns = now_ns;
+	totals_sample_rates(client, now_ns);
 }
 
 static void announce_changes(struct client *client)

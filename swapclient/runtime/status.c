@@ -58,6 +58,8 @@ static void put_donor(const struct client *client, const struct peer *peer, json
 	json_put_u64(row, "last_copy_bytes", client->health.last_copy_bytes[peer->index]);
 	json_put_u64(row, "read_bytes", reads.bytes);
 	json_put_u64(row, "written_bytes", writes.bytes);
+	json_put_u64(row, "read_bytes_per_second", peer->read_rate.bytes_per_second);
+	json_put_u64(row, "written_bytes_per_second", peer->write_rate.bytes_per_second);
 	put_latency(row, "read_latency", &reads);
 	put_latency(row, "write_latency", &writes);
 }
@@ -153,7 +155,7 @@ static void put_work(const struct client *client, json_object *status)
 
 	json_put_u64(moves, "done_bytes", mover->moved_bytes - client->settled_moved_bytes);
 	json_put_u64(moves, "left_bytes", client->health.move_bytes);
-	json_put_u64(moves, "bytes_per_second", client->move_bytes_per_second);
+	json_put_u64(moves, "bytes_per_second", client->move_rate.bytes_per_second);
 	json_put_u64(moves, "total_bytes", mover->moved_bytes);
 	json_put_u64(status, "scrubs", mover->scrubs);
 	json_put_bool(status, "scrubbing", mover->scrub_extents != 0);

@@ -55,6 +55,33 @@ void totals_of_counters(const struct client *client, struct io_counters *counter
 			add_counters(counters, &client_queue_at(client, i)->io.counters);
 }
 
+static void sample_rate(struct rate *rate, uint64_t bytes, uint64_t span_ns)
+{
+	rate->bytes_per_second =
+		excess_u64(bytes, rate->sampled_bytes) * 1000 / (span_ns / MILLISECOND);
+	rate->sampled_bytes = bytes;
+}
+
+void totals_sample_rates(struct client *client, uint64_t now_ns)
+{
+	uint64_t span_ns = now_ns - client->rate_ns;
+
+	if (span_ns < SECOND)
+		return;
+	client->rate_ns = now_ns;
+	sample_rate(&client->move_rate, client->mover.moved_bytes, span_ns);
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
+		struct peer *peer = client->peers[i];
+		struct traffic_sum reads, writes;
+
+		if (!peer)
+			continue;
+		totals_of_donor(client, i, &reads, &writes);
+		sample_rate(&peer->read_rate, reads.bytes, span_ns);
+		sample_rate(&peer->write_rate, writes.bytes, span_ns);
+	}
+}
+
 void totals_retire(struct client *client, const struct queue *queue)
 {
 	add_counters(&client->past_counters, &queue->io.counters);

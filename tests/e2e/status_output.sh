@@ -6,6 +6,11 @@ on_a_terminal() {
 	TERM=xterm script -qec "$*" /dev/null </dev/null
 }
 
+# row_has DONOR PATTERN
+row_has() {
+	ramspan status v | grep -E "^ +$(address_of "$1") .*$2" >/dev/null
+}
+
 test_each_state_comes_with_its_meaning_and_remedy() {
 	start_donor a 16M --site east
 	start_donor b 16M --site west
@@ -33,6 +38,24 @@ test_each_state_comes_with_its_meaning_and_remedy() {
 	expect_match "$(ramspan status v)" 'lost: 1 MiB has no copy left'
 	expect_error 1 'has lost 1 MiB' ramspan wait v
 	ramspan reload v
+}
+
+test_each_donors_traffic_is_shown_as_a_rate_that_ends_with_it() {
+	local rate='[0-9.]+ [KMG]?i?B/s' writer
+	start_donors 16M a b
+	attach_file v 4M "$(address_of a b)" --repair-delay 1h
+	head -c 1M /dev/urandom >"$WORK/data"
+	while [ ! -e "$WORK/enough" ]; do
+		dd if="$WORK/data" of="$WORK/v" bs=1M conv=notrunc,fsync status=none
+	done &
+	writer=$!
+	wait_for 10 row_has a "4 MiB +0 +$rate"
+	touch "$WORK/enough"
+	wait "$writer"
+	wait_for 10 row_has a '4 MiB +0 +0 '
+	check volume_is v "$(member a) | .written_bytes >= $MIB and .written_bytes_per_second == 0"
+	kill_donor b
+	wait_for 10 row_has b '4 MiB +- +- '
 }
 
 test_letter_case_makes_no_second_site_or_host() {
