@@ -238,21 +238,10 @@ const struct command grow_command = {
 static int read_assignment(const char *word, struct volume_options *options, struct error *error)
 {
 	const char *equals = strchr(word, '=');
-	const struct option_row *row;
 	char key[NAME_BYTES];
-	bool inverted;
 
 	text_copy(key, min_u64(sizeof(key), strcspn(word, "=") + 1), word);
-	if (option_find(&volume_option_table, key, "", &row, &inverted, error) < 0)
-		return error_result(error);
-	if (!row->live)
-		return fail_usage(
-			error, EINVAL,
-			"set cannot change %s. See \"ramspan set --help\" for what it can",
-			row->key);
-	if (!equals && row->kind != OPTION_FLAG)
-		return fail_usage(error, EINVAL, "write %s=%s", row->key, row->argument);
-	return volume_options_set(options, key, equals ? equals + 1 : NULL, error);
+	return volume_options_set_live(options, key, equals ? equals + 1 : NULL, error);
 }
 
 static int run_set(const struct invocation *call, struct error *error)

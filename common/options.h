@@ -96,6 +96,9 @@ void volume_options_init(struct volume_options *options);
 void volume_options_free(struct volume_options *options);
 int volume_options_set(struct volume_options *options, const char *key, const char *value,
 		       struct error *error);
+/* The same, but it refuses an option that cannot change on a live volume. */
+int volume_options_set_live(struct volume_options *options, const char *key, const char *value,
+			    struct error *error);
 /* What no single option can tell: missing ones, and combinations that cannot keep the promises. */
 int volume_options_check(const struct volume_options *options, struct error *error);
 /*
@@ -111,6 +114,3 @@ int donor_options_set(struct donor_options *options, const char *key, const char
 		      struct error *error);
 int donor_options_check(const struct donor_options *options, struct error *error);
 int donor_options_load(struct donor_options *options, int argc, char **argv, struct error *error);
-
-/* One option as text that reads back the same, which the caller frees. NULL for an unknown key. */
-char *volume_options_get(const struct volume_options *options, const char *key);

@@ -5,6 +5,7 @@
 #include "common/wire.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #define ROW(...) OPTION_ROW(struct volume_options, __VA_ARGS__)
@@ -131,15 +132,33 @@ int volume_options_set(struct volume_options *options, const char *key, const ch
 	return option_set(&volume_option_table, options, key, value, NULL, error);
 }
 
-char *volume_options_get(const struct volume_options *options, const char *key)
+static int refuse_live(const char *key, struct error *error)
+{
+	char keys[sizeof(error->text)] = "";
+
+	for (const struct option_row *row = rows; row->key; row++) {
+		size_t length = strlen(keys);
+
+		if (row->live)
+			snprintf(keys + length, sizeof(keys) - length, "%s%s", length ? ", " : "",
+				 row->key);
+	}
+	return fail_usage(error, EINVAL, "set cannot change %s. It can change %s", key, keys);
+}
+
+int volume_options_set_live(struct volume_options *options, const char *key, const char *value,
+			    struct error *error)
 {
 	const struct option_row *row;
-	struct error error;
 	bool inverted;
 
-	if (option_find(&volume_option_table, key, "", &row, &inverted, &error) < 0 || inverted)
-		return NULL;
-	return option_get(row, options);
+	if (option_find(&volume_option_table, key, "", &row, &inverted, error) < 0)
+		return error_result(error);
+	if (!row->live)
+		return refuse_live(row->key, error);
+	if (!value && row->kind != OPTION_FLAG)
+		return fail_usage(error, EINVAL, "write %s=%s", row->key, row->argument);
+	return volume_options_set(options, key, value, error);
 }
 
 /* These return why the options cannot keep the promises, or NULL. */

@@ -1,16 +1,12 @@
 /* The options that can change on a live volume, and `set`. */
 #include "common/log.h"
+#include "common/option_table.h"
 #include "common/text.h"
 #include "swapclient/runtime/forecast.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const char *const live_keys[] = { "copies",	  "placement",	  "site",    "move-rate",
-					 "read-ahead",	  "poll",	  "timeout", "repair-delay",
-					 "write-timeout", "give-up-after" };
 
 void settings_take_options(struct settings *settings, const struct volume_options *options)
 {
@@ -53,26 +49,16 @@ void settings_describe(const struct settings *settings, json_object *object)
 	struct volume_options options;
 
 	settings_give_options(settings, &options);
-	for (size_t i = 0; i < ARRAY_SIZE(live_keys); i++) {
-		char *text = volume_options_get(&options, live_keys[i]);
+	for (const struct option_row *row = volume_option_table.rows; row->key; row++) {
+		if (!row->live)
+			continue;
 
-		json_put_text(object, live_keys[i], text ? text : "");
+		char *text = option_get(row, &options);
+
+		json_put_text(object, row->key, text ? text : "");
 		free(text);
 	}
 	json_put_text(object, "key-file", settings->key_file);
-}
-
-static bool is_live(const char *key)
-{
-	char plain[NAME_BYTES];
-
-	text_copy(plain, sizeof(plain), key);
-	for (char *c = plain; *c; c++)
-		*c = (char)(*c == '_' ? '-' : tolower((unsigned char)*c));
-	for (size_t i = 0; i < ARRAY_SIZE(live_keys); i++)
-		if (strcmp(plain, live_keys[i]) == 0)
-			return true;
-	return false;
 }
 
 static int apply_changes(struct settings *settings, json_object *changes, struct error *error)
@@ -84,13 +70,8 @@ static int apply_changes(struct settings *settings, json_object *changes, struct
 		return fail_usage(error, EINVAL, "name a setting, as KEY=VALUE");
 	settings_give_options(settings, &options);
 	json_object_object_foreach(changes, key, value) {
-		result = volume_options_set(&options, key,
-					    value ? json_object_get_string(value) : "", error);
-		if (result >= 0 && !is_live(key))
-			result = fail_usage(
-				error, EINVAL,
-				"%s cannot be set on a live volume. These can: copies, placement, site, move-rate, read-ahead, poll, timeout, repair-delay, write-timeout, give-up-after",
-				key);
+		result = volume_options_set_live(&options, key,
+						 value ? json_object_get_string(value) : "", error);
 		if (result < 0)
 			break;
 	}

@@ -28,7 +28,7 @@ test_wrong_usage_exits_with_2_and_suggests() {
 	expect_error 2 'usage: ramspan grow NAME SIZE' ramspan grow v
 	expect_error 2 'not a size' ramspan grow v lots
 	expect_error 2 'not a duration' ramspan wait v --timeout soon
-	expect_error 2 'cannot change thin' ramspan set v thin=yes
+	expect_error 2 'cannot change thin.* copies, .*give-up-after' ramspan set v thin=yes
 	expect_error 2 'cannot name a volume' ramspan detach ../v
 	expect_error 2 'has no size' ramspan donor start
 	expect_error 2 'cannot read' ramspan attach v --config "$WORK/none"
