@@ -1,4 +1,4 @@
-/* What a pool's donors and volumes share, and the donors' side. */
+/* The part of pool.h that reads the announcements, and makes a donor's. */
 #include "admin/pool.h"
 
 #include "admin/daemons.h"
@@ -8,16 +8,12 @@
 #include "common/text.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <unistd.h>
 
 enum { LEASE_SECONDS = 10 };
 
 #define RENEW_NS (2 * SECOND)
-#define GLANCE_NS (200 * MILLISECOND)
 
 void pool_key(char key[2 * ADDRESS_BYTES], const struct etcd *etcd, const char *address)
 {
@@ -47,40 +43,6 @@ int pool_list(const struct pool_options *options, json_object **donors, struct e
 		json_object_array_add(*donors, json_object_get(value));
 	}
 	return 0;
-}
-
-/* It ends with its daemon, which may need it while it winds down. */
-void pool_task_begin(const struct record *record)
-{
-	char prefix[2 * NAME_BYTES];
-
-	prctl(PR_SET_NAME, "ramspan-pool");
-	signal(SIGINT, SIG_IGN);
-	signal(SIGTERM, SIG_IGN);
-	signal(SIGHUP, SIG_IGN);
-	signal(SIGPIPE, SIG_IGN);
-	snprintf(prefix, sizeof(prefix), "%s %s: pool", subject_word(record->table->subject),
-		 record->name);
-	log_open(STDERR_FILENO, prefix);
-}
-
-bool pool_task_rest(const struct record *record, uint64_t ns)
-{
-	struct record now;
-	struct error error;
-
-	for (uint64_t rested_ns = 0; rested_ns < ns; rested_ns += GLANCE_NS) {
-		pause_for(GLANCE_NS);
-		if (!path_name_in_use(record->table->subject, record->name))
-			return false;
-	}
-
-	/* The name may have passed to a new daemon, with a task of its own. */
-	bool same = record_load(&now, record->table, record->name, &error) < 0 ||
-		    now.run == record->run;
-
-	record_free(&now);
-	return same;
 }
 
 /* The first address that other hosts could use, else one on loopback. */

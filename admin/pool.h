@@ -34,7 +34,16 @@ int pool_announce(struct announcer *announcer, struct error *error);
 /* A launch_task, on a `struct announcer`: announces for as long as that donor runs. */
 void pool_tend_donor(void *context);
 
-/* For the two tasks. The second sleeps, and returns false as soon as the daemon has ended. */
+/* Adds "pool_process", "running" or "dead", to the status of a daemon that has had either task. */
+void pool_describe(const struct option_table *table, json_object *status);
+
+/* Starts the daemon's task again if its process has died. */
+int pool_revive(struct record *record, struct error *error);
+
+/*
+ * For the two tasks. The first ends the process if the daemon has one already. The second sleeps,
+ * and returns false as soon as the daemon has ended.
+ */
 void pool_task_begin(const struct record *record);
 bool pool_task_rest(const struct record *record, uint64_t ns);
 

@@ -1,6 +1,7 @@
 #include "admin/reload.h"
 
 #include "admin/daemons.h"
+#include "admin/pool.h"
 #include "admin/terminal.h"
 
 #include <string.h>
@@ -92,6 +93,8 @@ int reload_run(const struct invocation *call, const struct option_table *table, 
 		status = record_load(&record, table, name, error);
 	if (status == 0)
 		status = reload_record(call, &record, &reload, apply, error);
+	if (status == 0 && !call_has(call, "dry-run"))
+		status = pool_revive(&record, error);
 	options_free(table, &reload.options);
 	json_object_put(reload.live);
 	json_object_put(reload.wanted);

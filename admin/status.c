@@ -4,7 +4,7 @@
 #include "admin/command.h"
 #include "admin/daemons.h"
 #include "admin/fleet.h"
-#include "admin/record.h"
+#include "admin/pool.h"
 #include "common/text.h"
 
 #include <errno.h>
@@ -79,6 +79,14 @@ void status_print_changes(json_object *status, const char *reload_command)
 		status_line("config", "%s", json_text(status, "config_error"));
 }
 
+void status_print_pool(json_object *status, const char *consequence, const char *reload_command)
+{
+	if (json_is(status, "pool_process", "dead"))
+		status_line("pool",
+			    "its process has died, so %s. \"ramspan %s %s\" starts another.",
+			    consequence, reload_command, json_text(status, "name"));
+}
+
 static void print_all(json_object *all)
 {
 	size_t volumes = json_count(all, "volumes"), donors = json_count(all, "donors");
@@ -95,15 +103,27 @@ static void print_all(json_object *all)
 	}
 }
 
-static bool all_is_well(json_object *all)
+static bool list_is_well(json_object *all, const char *list, const char *key, const char *value)
 {
-	for (size_t i = 0; i < json_count(all, "volumes"); i++)
-		if (!json_is(json_item(all, "volumes", i), "health", "healthy"))
-			return false;
-	for (size_t i = 0; i < json_count(all, "donors"); i++)
-		if (!json_is(json_item(all, "donors", i), "process", "running"))
+	for (size_t i = 0; i < json_count(all, list); i++)
+		if (!json_is(json_item(all, list, i), key, value) ||
+		    json_is(json_item(all, list, i), "pool_process", "dead"))
 			return false;
 	return true;
+}
+
+static bool all_is_well(json_object *all)
+{
+	return list_is_well(all, "volumes", "health", "healthy") &&
+	       list_is_well(all, "donors", "process", "running");
+}
+
+static void describe_each(json_object *all, const char *list, const struct option_table *table)
+{
+	for (size_t i = 0; i < json_count(all, list); i++) {
+		record_describe(table, json_item(all, list, i));
+		pool_describe(table, json_item(all, list, i));
+	}
 }
 
 static int gather_here(const char *name, json_object **all, struct error *error)
@@ -114,10 +134,8 @@ static int gather_here(const char *name, json_object **all, struct error *error)
 	if (name && json_count(*all, "volumes") + json_count(*all, "donors") == 0)
 		return fail(error, ENOENT,
 			    "no volume or donor named %s is running. See \"ramspan status\"", name);
-	for (size_t i = 0; i < json_count(*all, "volumes"); i++)
-		record_describe(&volume_option_table, json_item(*all, "volumes", i));
-	for (size_t i = 0; i < json_count(*all, "donors"); i++)
-		record_describe(&donor_option_table, json_item(*all, "donors", i));
+	describe_each(*all, "volumes", &volume_option_table);
+	describe_each(*all, "donors", &donor_option_table);
 	return 0;
 }
 

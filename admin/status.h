@@ -33,5 +33,8 @@ bool status_print_silence(json_object *status, const char *subject, const char *
 /* Where it differs from its configuration, and how `reload_command` settles that. */
 void status_print_changes(json_object *status, const char *reload_command);
 
+/* Says so if its pool's process has died. */
+void status_print_pool(json_object *status, const char *consequence, const char *reload_command);
+
 /* The progress of a volume's repair or moves, if any are left. */
 void status_moves(json_object *volume);

@@ -128,6 +128,7 @@ void status_print_donor(json_object *donor)
 	print_heading(donor);
 	print_state(donor);
 	print_memory(donor);
+	status_print_pool(donor, "new clients cannot find this donor", "donor reload");
 	status_print_changes(donor, "donor reload");
 	print_clients(donor);
 }

@@ -300,6 +300,7 @@ void status_print_volume(json_object *volume)
 	print_room(volume);
 	print_work(volume);
 	print_sites(volume);
+	status_print_pool(volume, "the volume gains no donors by itself", "reload");
 	status_print_changes(volume, "reload");
 	print_donors(volume);
 }

@@ -1,7 +1,8 @@
 /*
  * Where files live. No state.
  *
- * The runtime folder holds volumes/NAME.{sock,lock,ledger,log} and donors/NAME.{sock,lock,log}.
+ * The runtime folder holds NAME.{sock,lock,log,record,pool} under volumes/ and donors/, and
+ * volumes/NAME.ledger.
  * The state folder holds what outlasts a reboot.
  */
 #pragma once

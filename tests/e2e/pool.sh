@@ -82,6 +82,54 @@ test_growth_and_a_stopping_donor_draw_on_the_pool() {
 	wait_healthy v
 }
 
+test_a_thin_volume_takes_donors_as_it_fills() {
+	start_etcd http
+	start_donor a 4M --pool "$pool"
+	start_donor b 4M --pool "$pool"
+	start_donor c 4M --pool "$pool"
+	attach_from_pool 16M --copies 1 --thin --write-timeout 1m
+	check volume_is v '.donors | length == 1'
+	fill 10M
+	check volume_is v '.donors | length == 3'
+	verify
+}
+
+# kill_pool_process NAME: the one that writes to that daemon's log.
+kill_pool_process() {
+	local pid logs=("$RAMSPAN_RUNTIME_DIR"/*/"$1.log")
+	for pid in $(pgrep -x ramspan-pool); do
+		[ ! "/proc/$pid/fd/2" -ef "${logs[0]}" ] || kill -KILL "$pid"
+	done
+}
+
+pool_process_is() {
+	[ "$(ramspan status "$1" --json | jq -r '(.volumes + .donors)[0].pool_process')" = "$2" ]
+}
+
+test_a_killed_pool_process_is_reported_and_reload_starts_another() {
+	start_etcd http
+	start_donor a 8M --pool "$pool"
+	attach_from_pool 4M --copies 1
+	fill 4M
+	wait_for 10 pool_process_is a running
+	wait_for 10 pool_process_is v running
+	kill_pool_process a
+	kill_pool_process v
+	wait_for 10 pool_process_is a dead
+	wait_for 10 pool_process_is v dead
+	expect_error 1 'pool .*"ramspan donor reload a"' ramspan status a --check
+	expect_error 1 'pool .*"ramspan reload v"' ramspan status v --check
+
+	"${control[@]}" del "/ramspan/lab/donors/$(address_of a)"
+	ramspan donor reload a
+	ramspan reload v
+	wait_for 10 pool_is a
+	wait_for 10 ramspan status --check
+	start_donor b 8M --pool "$pool"
+	ramspan donor stop a
+	verify
+}
+
 test_all_works_on_with_etcd_down_and_it_catches_up() {
 	start_etcd http
 	start_donor a 16M --pool "$pool"
