@@ -191,8 +191,9 @@ static int check_not_open(const struct block_link *link, uint32_t id, struct err
 	return result;
 }
 
-int block_check_unused(const struct block_link *link, uint32_t id, struct error *error)
+int block_claim(const struct block_link *link, uint32_t id, int *claim, struct error *error)
 {
+	*claim = -1;
 	if (block_is_swap(id))
 		return fail(error, EBUSY,
 			    "%s is in use as swap. Run \"ramspan swapoff\" on it first",
@@ -202,15 +203,14 @@ int block_check_unused(const struct block_link *link, uint32_t id, struct error 
 	if (backs_loop_device(id))
 		return fail(error, EBUSY, "%s is in use by a loop device. See \"losetup --list\"",
 			    link->path);
-
-	int fd = open(node_for(id).path, O_RDONLY | O_EXCL | O_CLOEXEC);
-
-	if (fd < 0 && errno == EBUSY)
+	*claim = open(node_for(id).path, O_RDONLY | O_EXCL | O_CLOEXEC);
+	if (*claim < 0 && errno == EBUSY)
 		return fail(
 			error, EBUSY,
 			"%s is mounted, or in use by another device. Unmount it first; \"lsblk %s\" shows where",
 			link->path, link->path);
-	if (fd >= 0)
-		close(fd);
+	/* The kernel writes its cache back at the last close, which is now ours, and too late. */
+	if (*claim >= 0)
+		fsync(*claim);
 	return 0;
 }

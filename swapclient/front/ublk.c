@@ -85,6 +85,7 @@ static struct ublk_device *prepare(struct front *front, unsigned index)
 		.mark = mark + index,
 		.depth = (uint16_t)front->shape.queue_depth,
 		.request_bytes = request_bytes(front, index),
+		.claim = -1,
 	};
 	return &front->devices[index];
 }
@@ -225,9 +226,13 @@ static void list_paths(struct front *front, json_object *paths)
 
 static int withdraw(struct front *front, struct error *error)
 {
-	for (unsigned i = 0; i < front->notes->count; i++)
-		if (ublk_device_check_unused(&front->devices[i], error) < 0)
-			return error_result(error);
+	for (unsigned i = 0; i < front->notes->count; i++) {
+		if (ublk_device_claim(&front->devices[i], error) == 0)
+			continue;
+		while (i-- > 0)
+			ublk_device_unclaim(&front->devices[i]);
+		return error_result(error);
+	}
 	workers_cancel(&front->host->workers);
 	for (unsigned i = 0; i < front->notes->count; i++)
 		ublk_device_remove(&front->devices[i]);

@@ -155,11 +155,18 @@ int ublk_device_create(struct ublk_device *device, uint64_t patience_ns, struct 
 	return await_start(device, patience_ns, error);
 }
 
-int ublk_device_check_unused(struct ublk_device *device, struct error *error)
+int ublk_device_claim(struct ublk_device *device, struct error *error)
 {
 	if (!atomic_load(&device->started))
 		return 0;
-	return block_check_unused(&device->link, device->record->id, error);
+	return block_claim(&device->link, device->record->id, &device->claim, error);
+}
+
+void ublk_device_unclaim(struct ublk_device *device)
+{
+	if (device->claim >= 0)
+		close(device->claim);
+	device->claim = -1;
 }
 
 void ublk_device_remove(struct ublk_device *device)
@@ -172,6 +179,8 @@ void ublk_device_remove(struct ublk_device *device)
 	block_unpublish(&device->link, id);
 	if (device->exists)
 		ublk_stop(device->control, id);
+	/* The kernel deletes no device that is open. */
+	ublk_device_unclaim(device);
 	if (device->queues)
 		ublk_queues_close(device->queues);
 

@@ -23,6 +23,7 @@ struct ublk_device {
 	uint64_t mark; /* kept by the kernel, to tell this device from any other */
 	uint16_t depth;
 	uint32_t request_bytes;
+	int claim; /* -1 */
 
 	bool exists, starting;
 	atomic_bool started;
@@ -41,7 +42,9 @@ int ublk_device_recover(struct ublk_device *device, struct error *error);
  */
 int ublk_device_create(struct ublk_device *device, uint64_t patience_ns, struct error *error);
 
-int ublk_device_check_unused(struct ublk_device *device, struct error *error);
+/* Refuses a device that is in use, and keeps swapon and mount away until unclaim or remove. */
+int ublk_device_claim(struct ublk_device *device, struct error *error);
+void ublk_device_unclaim(struct ublk_device *device);
 
 /* Waits for requests in flight, so cancel those that may never end. */
 void ublk_device_remove(struct ublk_device *device);

@@ -93,6 +93,21 @@ on client ramspan detach v --force
 is_left_clean
 check lends_nothing a b
 
+step "nothing can be mounted between detach's check and the device's end"
+attach v 32M "$(address_of a b)" --queues 1
+on client mkfs.ext4 -q -F $device
+pid=$(volume_status v .pid)
+# The first thing to go is the link.
+on client strace -f -p "$pid" -o "$WORK/trace" -e trace=/^unlink \
+	-e inject=/^unlink:delay_enter=600s 2>"$WORK/tracer" &
+wait_for 60 grep -q attached "$WORK/tracer"
+on client ramspan detach v --force &
+wait_for 60 grep -q "$device" "$WORK/trace"
+expect_error 32 'busy' on client mount -t ext4 $device /mnt
+signal_on client KILL "$(on client @read "/proc/$pid/status" | awk '/^TracerPid/ { print $2 }')"
+wait $!
+is_left_clean
+
 step "swap grows by a device, within the bound on locked memory"
 attach v 32M "$(address_of a b)" --transport rdma --swap --allow-local --queues 2
 pid=$(volume_status v .pid)
