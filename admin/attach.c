@@ -47,14 +47,16 @@ static int attach_in_background(struct start *start, struct error *error)
 
 	if (launch_background(SUBJECT_VOLUME, name, start->settings, error) < 0)
 		return error_result(error);
+	/* Before the swap: a resumed volume stays attached if that fails. */
+	if (has_pool(start) &&
+	    launch_helper(SUBJECT_VOLUME, name, pool_tend_volume, &start->record, error) < 0)
+		return error_result(error);
 	if (start->asked_for_swap && swap_turn_on(name, &(struct swap_choices){ 0 }, error) < 0) {
 		if (!start->resuming)
 			end_volume(name, true, &ignored);
 		return error_result(error);
 	}
-	if (!has_pool(start))
-		return 0;
-	return launch_helper(SUBJECT_VOLUME, name, pool_tend_volume, &start->record, error);
+	return 0;
 }
 
 static int attach(struct start *start, struct error *error)
