@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 json_object *status_find_donor(json_object *volume, const char *address)
 {
@@ -44,7 +45,8 @@ bool status_print_silence(json_object *status, const char *subject, const char *
 	putchar('\n');
 	status_state("process", TONE_BAD, json_text(status, "process"));
 	if (json_is(status, "process", "dead")) {
-		say(": it ended without being told to.");
+		say(": it has ended, but was not %s.",
+		    strcmp(subject, "volume") == 0 ? "detached" : "stopped");
 		status_line("action", "%s", remedy_if_dead);
 	} else if (json_is(status, "process", "starting")) {
 		say(": it is not ready yet, or is being replaced. Ask again in a moment.");

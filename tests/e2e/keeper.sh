@@ -159,6 +159,7 @@ test_a_signal_keeps_written_data_for_the_next_attach() {
 	end_all TERM
 	check test ! -e "$file"
 	check not lends_nothing a
+	expect_match "$(ramspan status v)" 'has ended, but was not detached'
 	ramspan attach v --background
 	expect_data
 }
