@@ -221,19 +221,20 @@ static int reload(const struct call *call)
 	return 0;
 }
 
-static bool matches(const struct call *call, const char *key, const char *value)
+static bool matches(const struct call *call, const char *key, const char *value,
+		    int (*compare)(const char *, const char *))
 {
 	const char *wanted = json_text(call->request, key);
 
-	return !wanted[0] || !strcmp(wanted, value);
+	return !wanted[0] || !compare(wanted, value);
 }
 
 /* A log is without a writer for much of its life, so it is taken only when asked for by name. */
 static bool is_to_reclaim(const struct call *call, const struct holder *holder)
 {
-	return is_held_by_orphan(holder) && matches(call, "volume", holder->facts.name) &&
-	       matches(call, "host", holder->facts.host) &&
-	       matches(call, "tenant", holder->facts.tenant) &&
+	return is_held_by_orphan(holder) && matches(call, "volume", holder->facts.name, strcmp) &&
+	       matches(call, "host", holder->facts.host, strcasecmp) &&
+	       matches(call, "tenant", holder->facts.tenant, strcmp) &&
 	       (holder->facts.kind != WIRE_HOLDER_LOG || json_text(call->request, "volume")[0]);
 }
 

@@ -420,6 +420,8 @@ START_TEST(reclaiming_needs_force_and_takes_orphans_alone)
 	ck_assert_int_eq(rig_command("stop", ""), EBUSY);
 	ck_assert_int_eq(rig_command("reclaim", ""), EBUSY);
 	ck_assert_ptr_nonnull(strstr(rig.error.text, "768 KiB"));
+	ck_assert_int_eq(rig_command("reclaim", "'host': 'HY'"), EBUSY);
+	ck_assert_ptr_nonnull(strstr(rig.error.text, "512 KiB"));
 	ck_assert_int_eq(rig_command("reclaim", "'tenant': 'a', 'force': true"), 0);
 	ck_assert_uint_eq(json_u64(rig.result, "freed_bytes"), 2 * SLAB);
 	ck_assert_uint_eq(rig_number("lent_bytes"), 5 * SLAB);
