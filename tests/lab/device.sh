@@ -100,7 +100,7 @@ pid=$(volume_status v .pid)
 # The first thing to go is the link.
 on client strace -f -p "$pid" -o "$WORK/trace" -e trace=/^unlink \
 	-e inject=/^unlink:delay_enter=600s 2>"$WORK/tracer" &
-wait_for 60 grep -q attached "$WORK/tracer"
+wait_for 60 grep -qs attached "$WORK/tracer"
 on client ramspan detach v --force &
 wait_for 60 grep -q "$device" "$WORK/trace"
 expect_error 32 'busy' on client mount -t ext4 $device /mnt
