@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "common/wire.h"
+#include "swapclient/volume/cipher.h"
 
 #include <errno.h>
 #include <openssl/evp.h>
@@ -22,43 +23,31 @@ struct binding {
 int dlog_sealer_init(struct dlog_sealer *sealer, const uint8_t *secret, const uint8_t id[ID_BYTES],
 		     const uint8_t first_nonce[12], struct error *error)
 {
-	uint8_t label[sizeof(KEY_PURPOSE) + ID_BYTES] = KEY_PURPOSE, key[DLOG_KEY_BYTES];
+	uint8_t label[sizeof(KEY_PURPOSE) + ID_BYTES] = KEY_PURPOSE, key[CIPHER_KEY_BYTES];
 
 	sealer->cipher = NULL;
 	memcpy(sealer->nonce, first_nonce, sizeof(sealer->nonce));
 	if (!secret)
 		return 0;
 	memcpy(label + sizeof(KEY_PURPOSE), id, ID_BYTES);
-	sealer->cipher = EVP_CIPHER_CTX_new();
+	if (!HMAC(EVP_sha256(), secret, DLOG_KEY_BYTES, label, sizeof(label), key, NULL))
+		return fail(
+			error, ENOTSUP,
+			"OpenSSL does not offer HMAC-SHA-256. Mend its configuration, or use --no-encrypt");
 
-	bool ready = sealer->cipher &&
-		     HMAC(EVP_sha256(), secret, DLOG_KEY_BYTES, label, sizeof(label), key, NULL) &&
-		     EVP_CipherInit_ex2(sealer->cipher, EVP_aes_256_gcm(), key, NULL, 1, NULL);
+	int result = cipher_create(&sealer->cipher, key, DLOG_TAG_BYTES, error);
 
 	explicit_bzero(key, sizeof(key));
-	if (ready)
-		return 0;
-	dlog_sealer_free(sealer);
-	return fail(
-		error, ENOTSUP,
-		"OpenSSL does not offer AES-256-GCM. Mend its configuration, or use --no-encrypt");
+	return result;
 }
 
 void dlog_sealer_free(struct dlog_sealer *sealer)
 {
-	EVP_CIPHER_CTX_free(sealer->cipher);
+	cipher_destroy(sealer->cipher);
 	sealer->cipher = NULL;
 }
 
-struct sealing {
-	const void *bound; /* proved, but left as it is */
-	size_t bound_bytes;
-	const void *from;
-	void *to;
-	size_t bytes;
-};
-
-static void copy_and_sum(const struct sealing *work, struct dlog_seal *seal)
+static void copy_and_sum(const struct cipher_work *work, struct dlog_seal *seal)
 {
 	uint64_t sum = XXH64(work->bound, work->bound_bytes, 0);
 
@@ -70,25 +59,8 @@ static void copy_and_sum(const struct sealing *work, struct dlog_seal *seal)
 	memcpy(seal->tag, &sum, sizeof(sum));
 }
 
-static bool run_cipher(EVP_CIPHER_CTX *cipher, const struct sealing *work, struct dlog_seal *seal,
-		       bool encrypt)
-{
-	uint8_t nothing[16];
-	int length;
-
-	return EVP_CipherInit_ex2(cipher, NULL, NULL, seal->nonce, encrypt, NULL) &&
-	       EVP_CipherUpdate(cipher, NULL, &length, work->bound, (int)work->bound_bytes) &&
-	       (!work->bytes ||
-		EVP_CipherUpdate(cipher, work->to, &length, work->from, (int)work->bytes)) &&
-	       (encrypt ||
-		EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_SET_TAG, sizeof(seal->tag), seal->tag)) &&
-	       EVP_CipherFinal_ex(cipher, nothing, &length) > 0 &&
-	       (!encrypt ||
-		EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_GET_TAG, sizeof(seal->tag), seal->tag));
-}
-
 /* Writers share no counter, so each starts its 96 bits at random: their runs never meet. */
-static void close_seal(struct dlog_sealer *sealer, const struct sealing *work,
+static void close_seal(struct dlog_sealer *sealer, const struct cipher_work *work,
 		       struct dlog_seal *seal)
 {
 	if (!sealer->cipher) {
@@ -99,17 +71,17 @@ static void close_seal(struct dlog_sealer *sealer, const struct sealing *work,
 		;
 	memcpy(seal->nonce, sealer->nonce, sizeof(seal->nonce));
 	/* With a key set it fails only on our own mistake, and nothing may leave unsealed. */
-	if (!run_cipher(sealer->cipher, work, seal, true))
+	if (!cipher_encrypt(sealer->cipher, seal->nonce, work, seal->tag))
 		abort();
 }
 
-static bool open_seal(struct dlog_sealer *sealer, const struct sealing *work,
+static bool open_seal(struct dlog_sealer *sealer, const struct cipher_work *work,
 		      const struct dlog_seal *seal)
 {
-	struct dlog_seal own = *seal;
+	struct dlog_seal own;
 
 	if (sealer->cipher)
-		return run_cipher(sealer->cipher, work, &own, false);
+		return cipher_decrypt(sealer->cipher, seal->nonce, work, seal->tag);
 	copy_and_sum(work, &own);
 	return !memcmp(&own, seal, sizeof(own));
 }
@@ -121,7 +93,7 @@ void dlog_record_seal(struct dlog_sealer *sealer, struct dlog_record *record, ui
 	uint8_t *body = (uint8_t *)(record + 1);
 
 	close_seal(sealer,
-		   &(struct sealing){ &binding, sizeof(binding), plain, body, record->bytes },
+		   &(struct cipher_work){ &binding, sizeof(binding), plain, body, record->bytes },
 		   &record->seal);
 	memset(body + record->bytes, 0, -record->bytes % 8);
 }
@@ -131,10 +103,10 @@ bool dlog_record_open(struct dlog_sealer *sealer, const struct dlog_record *reco
 {
 	struct binding binding = { position, record->sequence, record->epoch, record->bytes };
 
-	return open_seal(
-		sealer,
-		&(struct sealing){ &binding, sizeof(binding), record + 1, plain, record->bytes },
-		&record->seal);
+	return open_seal(sealer,
+			 &(struct cipher_work){ &binding, sizeof(binding), record + 1, plain,
+						record->bytes },
+			 &record->seal);
 }
 
 static uint64_t root_checksum(const struct dlog_root *root)
@@ -142,14 +114,15 @@ static uint64_t root_checksum(const struct dlog_root *root)
 	return XXH64(root, offsetof(struct dlog_root, checksum), 0);
 }
 
-static struct sealing root_sealing(const struct dlog_root *root)
+static struct cipher_work root_sealing(const struct dlog_root *root)
 {
-	return (struct sealing){ .bound = root, .bound_bytes = offsetof(struct dlog_root, seal) };
+	return (struct cipher_work){ .bound = root,
+				     .bound_bytes = offsetof(struct dlog_root, seal) };
 }
 
 void dlog_root_seal(struct dlog_sealer *sealer, struct dlog_root *root)
 {
-	struct sealing work = root_sealing(root);
+	struct cipher_work work = root_sealing(root);
 
 	memcpy(root->magic, ROOT_MAGIC, sizeof(ROOT_MAGIC));
 	root->version = DLOG_VERSION;
@@ -159,7 +132,7 @@ void dlog_root_seal(struct dlog_sealer *sealer, struct dlog_root *root)
 
 bool dlog_root_is_authentic(struct dlog_sealer *sealer, const struct dlog_root *root)
 {
-	struct sealing work = root_sealing(root);
+	struct cipher_work work = root_sealing(root);
 
 	return root->encrypted == (sealer->cipher != NULL) && open_seal(sealer, &work, &root->seal);
 }

@@ -10,6 +10,7 @@
 enum {
 	DLOG_VERSION = 1,
 	DLOG_KEY_BYTES = 32,
+	DLOG_TAG_BYTES = 16,
 	DLOG_COPIES_MAX = 4,
 	DLOG_SEATS_MAX = DLOG_COPIES_MAX + 1, /* a new copy joins before an old one leaves */
 	DLOG_SLABS_MAX = 1024,
@@ -25,7 +26,7 @@ struct dlog_mark {
 
 struct dlog_seal {
 	uint8_t nonce[12];
-	uint8_t tag[16];
+	uint8_t tag[DLOG_TAG_BYTES];
 };
 
 /* The record's bytes follow, and then zeros up to a multiple of 8. */
@@ -68,8 +69,8 @@ _Static_assert(sizeof(struct dlog_record) == 48 && sizeof(struct dlog_root) == 2
 	       "these are stored");
 
 struct dlog_sealer {
-	struct evp_cipher_ctx_st *cipher; /* NULL for checksums */
-	uint8_t nonce[12];		  /* counts up from a random start */
+	struct cipher *cipher; /* NULL for checksums */
+	uint8_t nonce[12];     /* counts up from a random start */
 };
 
 /* Each log has a key of its own, made from `secret` and its id. A NULL secret gives checksums. */

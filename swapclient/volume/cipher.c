@@ -13,6 +13,7 @@
 struct cipher {
 	EVP_CIPHER *fetched; /* keeps its provider loaded */
 	void *context;
+	size_t tag_bytes;
 	OSSL_FUNC_cipher_newctx_fn *newctx;
 	OSSL_FUNC_cipher_freectx_fn *freectx;
 	OSSL_FUNC_cipher_encrypt_init_fn *encrypt_init;
@@ -71,16 +72,18 @@ static bool make_context(struct cipher *cipher)
 	return cipher->context != NULL;
 }
 
-int cipher_create(struct cipher **created, const uint8_t key[SEAL_KEY_BYTES], struct error *error)
+int cipher_create(struct cipher **created, const uint8_t key[CIPHER_KEY_BYTES], size_t tag_bytes,
+		  struct error *error)
 {
 	struct cipher *cipher = calloc(1, sizeof(*cipher));
 
 	if (!cipher)
 		return fail(error, ENOMEM, "no memory for a cipher");
+	cipher->tag_bytes = tag_bytes;
 	cipher->fetched = EVP_CIPHER_fetch(NULL, ALGORITHM, NULL);
 	/* GCM runs AES forwards in both directions, so the key is set once for both. */
 	if (cipher->fetched && make_context(cipher) &&
-	    cipher->encrypt_init(cipher->context, key, SEAL_KEY_BYTES, NULL, 0, NULL)) {
+	    cipher->encrypt_init(cipher->context, key, CIPHER_KEY_BYTES, NULL, 0, NULL)) {
 		*created = cipher;
 		return 0;
 	}
@@ -100,33 +103,44 @@ void cipher_destroy(struct cipher *cipher)
 	free(cipher);
 }
 
-static bool run(struct cipher *cipher, const void *from, void *to)
+/* With nowhere to write, the bytes are associated data. */
+static bool feed(struct cipher *cipher, const void *from, void *to, size_t bytes)
 {
 	size_t length;
 
-	return cipher->update(cipher->context, to, &length, PAGE_BYTES, from, PAGE_BYTES) &&
-	       length == PAGE_BYTES && cipher->final(cipher->context, to, &length, 0);
+	return !bytes || (cipher->update(cipher->context, to, &length, bytes, from, bytes) &&
+			  (!to || length == bytes));
+}
+
+static bool run(struct cipher *cipher, const struct cipher_work *work)
+{
+	uint8_t nothing[1];
+	size_t length;
+
+	return feed(cipher, work->bound, NULL, work->bound_bytes) &&
+	       feed(cipher, work->from, work->to, work->bytes) &&
+	       cipher->final(cipher->context, nothing, &length, 0);
 }
 
 bool cipher_encrypt(struct cipher *cipher, const uint8_t nonce[CIPHER_NONCE_BYTES],
-		    const void *from, void *to, uint8_t tag[SEAL_TAG_BYTES])
+		    const struct cipher_work *work, uint8_t *tag)
 {
 	OSSL_PARAM result[] = { OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG, tag,
-							SEAL_TAG_BYTES),
+							cipher->tag_bytes),
 				OSSL_PARAM_END };
 
 	return cipher->encrypt_init(cipher->context, NULL, 0, nonce, CIPHER_NONCE_BYTES, NULL) &&
-	       run(cipher, from, to) && cipher->get_ctx_params(cipher->context, result);
+	       run(cipher, work) && cipher->get_ctx_params(cipher->context, result);
 }
 
 bool cipher_decrypt(struct cipher *cipher, const uint8_t nonce[CIPHER_NONCE_BYTES],
-		    const void *from, void *to, const uint8_t tag[SEAL_TAG_BYTES])
+		    const struct cipher_work *work, const uint8_t *tag)
 {
 	OSSL_PARAM expected[] = { OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG, (void *)tag,
-							  SEAL_TAG_BYTES),
+							  cipher->tag_bytes),
 				  OSSL_PARAM_END };
 
 	return cipher->decrypt_init(cipher->context, NULL, 0, nonce, CIPHER_NONCE_BYTES,
 				    expected) &&
-	       run(cipher, from, to);
+	       run(cipher, work);
 }

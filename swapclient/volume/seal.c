@@ -12,7 +12,7 @@
 int seal_init(struct seal *seal, const uint8_t *key, struct error *error)
 {
 	*seal = (struct seal){ 0 };
-	return key ? cipher_create(&seal->cipher, key, error) : 0;
+	return key ? cipher_create(&seal->cipher, key, SEAL_TAG_BYTES, error) : 0;
 }
 
 void seal_free(struct seal *seal)
@@ -50,11 +50,12 @@ void seal_page(struct seal *seal, uint64_t page, uint64_t write, const void *fro
 		return;
 	}
 
+	struct cipher_work work = { .from = from, .to = to, .bytes = PAGE_BYTES };
 	uint8_t nonce[CIPHER_NONCE_BYTES];
 
 	make_nonce(nonce, page, write);
 	/* With a key set, this fails only on our own mistake, and no page may leave unsealed. */
-	if (!cipher_encrypt(seal->cipher, nonce, from, to, tag))
+	if (!cipher_encrypt(seal->cipher, nonce, &work, tag))
 		abort();
 }
 
@@ -67,8 +68,9 @@ bool seal_open(struct seal *seal, uint64_t page, uint64_t write, const void *fro
 		return memcmp(tag, &sum, sizeof(sum)) == 0;
 	}
 
+	struct cipher_work work = { .from = from, .to = to, .bytes = PAGE_BYTES };
 	uint8_t nonce[CIPHER_NONCE_BYTES];
 
 	make_nonce(nonce, page, write);
-	return cipher_decrypt(seal->cipher, nonce, from, to, tag);
+	return cipher_decrypt(seal->cipher, nonce, &work, tag);
 }
