@@ -85,19 +85,22 @@ static int64_t look(struct dlog *log, struct cursor *cursor, uint64_t limit, voi
 	return 0;
 }
 
+/* One that keeps failing comes last, or every fetch would wait for it to fail again. */
 static int choose_source(struct dlog *log, struct cursor *cursor, struct dlog_donor **source)
 {
 	int result = -ENODATA;
 
-	for (unsigned i = 0; i < log->root.seat_count; i++) {
-		*source = log->seats[i];
-		if (!*source || cursor->tried & 1U << (*source)->index)
+	*source = NULL;
+	for (unsigned i = 0; i < log->root.seat_count && !donor_is_working(*source); i++) {
+		struct dlog_donor *donor = log->seats[i];
+
+		if (!donor || cursor->tried & 1U << donor->index)
 			continue;
-		if (donor_is_usable(*source))
-			return 0;
+		if (donor_is_usable(donor))
+			*source = donor;
 		result = -ENOLINK;
 	}
-	return result;
+	return *source ? 0 : result;
 }
 
 int cursor_peek(struct dlog *log, struct cursor *cursor, uint64_t limit, void *plain,

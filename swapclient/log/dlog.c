@@ -133,7 +133,7 @@ int dlog_status(const struct dlog *log, struct error *error)
 void dlog_describe_wait(const struct dlog *log, struct error *error)
 {
 	for_each_donor(donor, log) {
-		if (!donor_is_usable(donor) && (donor->seated || log->phase == DLOG_FINDING)) {
+		if (!donor_is_working(donor) && (donor->seated || log->phase == DLOG_FINDING)) {
 			error_set(error, ETIMEDOUT, false,
 				  "the donor %s is down: %s. Bring it back, or list a spare donor",
 				  donor_address(log, donor), donor->why.text);

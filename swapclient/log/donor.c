@@ -90,7 +90,7 @@ void dlog_donor_down(struct dlog *log, unsigned index, const struct error *why)
 	donor->why = *why;
 	fence(donor);
 	if (log->recruit == donor)
-		log->recruit = NULL;
+		roster_dismiss_recruit(log);
 	if (why->code == ESTALE) {
 		error_set(&error, ESTALE, false,
 			  "another writer has opened it, and %s now refuses this one",
@@ -195,6 +195,20 @@ static void take_back(struct dlog *log, struct errand *errand)
 		post_piece(log, errand);
 }
 
+static void track_failing(const struct dlog *log, struct dlog_donor *donor)
+{
+	if (!donor_is_usable(donor)) {
+		donor->due_position = log->wanted_position;
+		donor->due_revision = log->phase >= DLOG_CLAIMING ? log->root.revision : 0;
+		if (!donor->failing_since_ns)
+			donor->failing_since_ns = log->now_ns;
+	} else if (!donor->seated || !log->config.generation ||
+		   (donor->acked >= donor->due_position &&
+		    donor->revision >= donor->due_revision)) {
+		donor->failing_since_ns = 0;
+	}
+}
+
 void donors_collect(struct dlog *log)
 {
 	for_each_donor(donor, log) {
@@ -210,10 +224,7 @@ void donors_collect(struct dlog *log)
 			donor->link = NULL;
 			donor->fenced = false;
 		}
-		if (donor_is_usable(donor))
-			donor->down_since_ns = 0;
-		else if (!donor->down_since_ns)
-			donor->down_since_ns = log->now_ns;
+		track_failing(log, donor);
 		if (donor->up && !donor->link && !donor->link_asked && log->phase != DLOG_FAILED) {
 			donor->link_asked = true;
 			log->host.link(log->context, donor->index);

@@ -73,8 +73,8 @@ enum fitness { FITNESS_GONE, FITNESS_LEAVING, FITNESS_SOUND };
 
 static enum fitness fitness_of(const struct dlog *log, const struct dlog_donor *donor)
 {
-	if (!donor || (!donor_is_usable(donor) && donor->down_since_ns &&
-		       log->now_ns - donor->down_since_ns >= log->config.repair_delay_ns))
+	if (!donor || (donor->failing_since_ns &&
+		       log->now_ns - donor->failing_since_ns >= log->config.repair_delay_ns))
 		return FITNESS_GONE;
 	return donor->leaving || !donor->persistent ? FITNESS_LEAVING : FITNESS_SOUND;
 }
@@ -183,7 +183,7 @@ static void start_recruit(struct dlog *log)
 }
 
 /* Its slabs are scraps, and go once its transfers are back. */
-static void dismiss_recruit(struct dlog *log)
+void roster_dismiss_recruit(struct dlog *log)
 {
 	log->recruit->shunned_until_ns = log->phase == DLOG_FOUNDING ?
 						 UINT64_MAX :
@@ -231,7 +231,7 @@ static void tend_recruit(struct dlog *log)
 
 	if (!donor_is_usable(recruit) || sound_count(log) >= log->root.copies ||
 	    (!recruit->leases_owed && !has_every_slab(log, recruit))) {
-		dismiss_recruit(log);
+		roster_dismiss_recruit(log);
 		return;
 	}
 	if (recruit->leases_owed || log->fill_errand.stage == ERRAND_BUSY)
@@ -240,7 +240,7 @@ static void tend_recruit(struct dlog *log)
 	int result = fill_some(log);
 
 	if (result && result != -EAGAIN)
-		dismiss_recruit(log);
+		roster_dismiss_recruit(log);
 	if (result)
 		return;
 	log->recruit = NULL;

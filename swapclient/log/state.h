@@ -36,7 +36,9 @@ struct dlog_donor {
 	bool up, persistent, leaving, lending;
 	bool has_failed; /* ever */
 	struct error why;
-	uint64_t down_since_ns, shunned_until_ns;
+	uint64_t shunned_until_ns;
+	/* Set from a failure until it has stored what was due then, however often it reconnects. */
+	uint64_t failing_since_ns, due_position, due_revision;
 	uint32_t notice;
 	uint8_t store_id[ID_BYTES];
 	char host[NAME_BYTES];
@@ -139,6 +141,11 @@ static inline bool donor_is_usable(const struct dlog_donor *donor)
 	return donor && donor->up && donor->link && !donor->fenced;
 }
 
+static inline bool donor_is_working(const struct dlog_donor *donor)
+{
+	return donor_is_usable(donor) && !donor->failing_since_ns;
+}
+
 static inline struct dlog_root *donor_slot(const struct dlog_donor *donor, unsigned slot)
 {
 	return (struct dlog_root *)(donor->slots + (size_t)slot * DLOG_SLOT_BYTES);
@@ -194,6 +201,7 @@ void writer_send(struct dlog *log);
 
 /* roster.c */
 void roster_seat(struct dlog *log, struct dlog_donor *donor);
+void roster_dismiss_recruit(struct dlog *log);
 void roster_step(struct dlog *log);
 bool roster_holds_commits(const struct dlog *log);
 unsigned roster_live_count(const struct dlog *log);

@@ -305,12 +305,14 @@ static void strike(void)
 		break;
 	case 11:
 		world.slow_roots = (uint32_t)roll(1U << world.donor_count);
+		world.failing_writes = roll(4) ? 0 : 1U << donor;
 		break;
 	case 12:
 		world.actors[index].cut_off = (uint32_t)roll(1U << world.donor_count);
 		break;
 	default:
 		world.dark = world.stopping = world.full = world.actors[index].cut_off = 0;
+		world.failing_writes = 0;
 	}
 }
 
@@ -357,7 +359,7 @@ static void calm(void)
 
 	for (unsigned i = 0; i < ACTORS_MAX; i++)
 		actor_kill(&world.actors[i]);
-	world.dark = world.stopping = world.full = world.slow_roots = 0;
+	world.dark = world.stopping = world.full = world.slow_roots = world.failing_writes = 0;
 	start_actor(0, true, false);
 	for (unsigned step = 0;; step++) {
 		int status = turn(0, &facts);
@@ -382,7 +384,23 @@ static void calm(void)
 			 holds_only_its_copies())
 			break;
 	}
-	actor_kill(actor);
+}
+
+/* A copy's donor takes connections and fails what they carry, so a spare must take its place. */
+static void outlive_failing_donor(void)
+{
+	unsigned donor = (unsigned)roll(world.donor_count);
+	struct dlog_facts facts;
+
+	while (!donor_slab_count(donor))
+		donor = (donor + 1) % world.donor_count;
+	world.failing_writes = 1U << donor;
+	if (model.copies > 1 && model.story != STORY_ROT && roll(2))
+		world.failing_reads = world.failing_writes;
+	append(world.actors, users);
+	for (unsigned step = 0;
+	     !step || dlog_commit(world.actors->log, facts.tail.sequence, &error); step++)
+		REQUIRE(!turn(0, &facts) && step < CALM_STEPS);
 }
 
 static void run_seed(uint64_t seed)
@@ -399,6 +417,9 @@ static void run_seed(uint64_t seed)
 	world.slow_roots = (uint32_t)roll(1U << world.donor_count);
 	storm();
 	calm();
+	if (world.donor_count > copies)
+		outlive_failing_donor();
+	actor_kill(world.actors);
 	totals.torn_words += world.torn_words;
 	totals.late_writes += world.late_writes;
 }

@@ -231,6 +231,8 @@ static void move_link(struct sim_link *link)
 	struct flight *flight = &link->flights[index];
 	const struct transfer *transfer = flight->transfer;
 	struct slab *slab = find_slab(&donors[link->donor], transfer->slab_id);
+	uint32_t failing =
+		transfer->kind == TRANSFER_READ ? world.failing_reads : world.failing_writes;
 
 	/* Records overtake roots, which stay unflushed for long. */
 	if (slab && !slab->name.label && transfer->kind != TRANSFER_READ &&
@@ -240,6 +242,8 @@ static void move_link(struct sim_link *link)
 		give_back(link, index, 0);
 	} else if (!slab || !is_current(link->donor, link->hello, link->reader)) {
 		give_back(link, index, -ECONNRESET);
+	} else if (failing >> link->donor & 1) {
+		give_back(link, index, -EIO);
 	} else if (flight->stage == FLIGHT_SENT) {
 		land(slab, flight);
 	} else {

@@ -62,6 +62,7 @@ struct world {
 	uint64_t seed, dice, now_ns;
 	unsigned donor_count;
 	uint32_t dark, stopping, full, slow_roots; /* a bit for each donor */
+	uint32_t failing_writes, failing_reads;	   /* though it takes connections */
 	struct actor actors[ACTORS_MAX];
 	uint64_t torn_words, late_writes;
 };
