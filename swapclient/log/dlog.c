@@ -157,6 +157,17 @@ void dlog_facts(const struct dlog *log, struct dlog_facts *facts)
 				      .live_copies = roster_live_count(log) };
 }
 
+/* One that is paused may go at any moment. */
+static bool can_do_without(const struct dlog *log, const struct dlog_donor *donor)
+{
+	for_each_donor(other, log) {
+		if (other != donor && other->seated && donor_is_working(other) && !other->paused &&
+		    !other->leaving)
+			return true;
+	}
+	return false;
+}
+
 struct wire_heartbeat dlog_donor_report(const struct dlog *log, unsigned index)
 {
 	const struct dlog_donor *donor = &log->donors[index];
@@ -165,7 +176,7 @@ struct wire_heartbeat dlog_donor_report(const struct dlog *log, unsigned index)
 
 	if (!donor->seated)
 		return report;
-	report.last_copy_bytes = others ? 0 : log->root.size_bytes;
+	report.last_copy_bytes = can_do_without(log, donor) ? 0 : log->root.size_bytes;
 	report.unprotected_bytes = others + 1 < log->root.copies ? log->root.size_bytes : 0;
 	report.stuck_bytes = donor->leaving && !log->recruit && others < log->root.copies ?
 				     log->root.size_bytes :

@@ -105,6 +105,8 @@ void dlog_donor_standing(struct dlog *log, unsigned index, const struct wire_sta
 
 	donor->notice = standing->notice;
 	donor->lending = standing->mode == WIRE_MODE_LENDING && standing->keep_bytes == UINT64_MAX;
+	donor->paused =
+		standing->mode == WIRE_MODE_PAUSED || standing->mode == WIRE_MODE_RESTARTING;
 	donor->leaving = standing->mode == WIRE_MODE_STOPPING ||
 			 standing->keep_bytes < log->root.size_bytes + SLAB_MIN_BYTES;
 }

@@ -33,7 +33,7 @@ enum holding {
 
 struct dlog_donor {
 	unsigned index;
-	bool up, persistent, leaving, lending;
+	bool up, persistent, leaving, lending, paused;
 	bool has_failed; /* ever */
 	struct error why;
 	uint64_t shunned_until_ns;

@@ -144,6 +144,15 @@ test_a_new_writer_fences_the_old_one_and_a_reader_does_not() {
 	expect_match "$(tail -n 1 "$WORK/found")" "0.0 0 $"
 }
 
+test_two_donors_do_not_pause_by_counting_on_each_other() {
+	load 1 100000
+	await_commits 10
+	ramspan donor pause a
+	expect_error 1 "last current copy" ramspan donor pause b
+	ramspan donor resume a
+	wait_for 30 ramspan donor pause b
+}
+
 test_a_spare_replaces_a_dead_donor_and_then_a_frozen_one() {
 	start_backed c
 	use_donors a b c
