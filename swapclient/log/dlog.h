@@ -82,6 +82,9 @@ void dlog_step(struct dlog *log, uint64_t now_ns);
 bool dlog_poll(struct dlog *log, bool arm);
 bool dlog_is_owed(const struct dlog *log);
 
+/* Every link's `let_go`, for a thread that has polled and will not again. */
+void dlog_let_go(struct dlog *log);
+
 /* Whether a call for records has left something for a step to send. */
 bool dlog_wants_step(const struct dlog *log);
 

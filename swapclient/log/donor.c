@@ -253,6 +253,14 @@ bool dlog_poll(struct dlog *log, bool arm)
 	return log->done.first != NULL;
 }
 
+void dlog_let_go(struct dlog *log)
+{
+	for_each_donor(donor, log) {
+		if (donor->link)
+			donor->link->ops->let_go(donor->link);
+	}
+}
+
 bool dlog_is_owed(const struct dlog *log)
 {
 	for_each_donor(donor, log) {

@@ -150,14 +150,29 @@ static void sleep_until_turned(struct log_service *service, uint64_t deadline_ns
 	pthread_cond_clockwait(&service->turned, &service->lock, CLOCK_MONOTONIC, &limit);
 }
 
-static void take_part(struct log_service *service, uint64_t deadline_ns)
+/*
+ * A caller's thread may go on to compute or to wait for a disk, and what it had submitted to the
+ * ring would wait for it. So it leaves nothing there when it stops driving.
+ */
+static void step_down(struct log_service *service, bool *has_driven)
+{
+	if (!*has_driven)
+		return;
+	*has_driven = false;
+	dlog_let_go(service->log);
+	ring_run(service->ring, 0);
+}
+
+static void take_part(struct log_service *service, uint64_t deadline_ns, bool *has_driven)
 {
 	bool is_free = service->log && !service->driving && !service->steward_waits;
 
 	if (is_free && (dlog_wants_step(service->log) || dlog_is_owed(service->log))) {
+		*has_driven = true;
 		drive(service, deadline_ns);
 		return;
 	}
+	step_down(service, has_driven);
 	/* So that these records leave now, and not a round trip later. */
 	if (service->driving && dlog_wants_step(service->log))
 		ring_wake(service->ring);
@@ -177,6 +192,7 @@ int service_await(struct log_service *service, service_attempt *attempt, void *c
 		  uint64_t patience_ns, struct error *error)
 {
 	uint64_t deadline_ns = 0;
+	bool has_driven = false;
 	int result;
 
 	pthread_mutex_lock(&service->lock);
@@ -190,8 +206,9 @@ int service_await(struct log_service *service, service_attempt *attempt, void *c
 			result = give_up(service, patience_ns, error);
 			break;
 		}
-		take_part(service, deadline_ns);
+		take_part(service, deadline_ns, &has_driven);
 	}
+	step_down(service, &has_driven);
 	service->waiters--;
 	pthread_mutex_unlock(&service->lock);
 	return result;

@@ -74,6 +74,13 @@ struct link_ops {
 	 * ring still refers to is freed when the ring lets go of it.
 	 */
 	void (*destroy)(struct link *link);
+
+	/*
+	 * For TCP and RDMA links that pass from thread to thread. The kernel finishes an operation
+	 * on the thread that submitted it, so this cancels the link's; the owner then runs the
+	 * ring. No transfer is harmed: the next `poll` or `arm` takes them up again.
+	 */
+	void (*let_go)(struct link *link);
 };
 
 struct link {

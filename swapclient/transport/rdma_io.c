@@ -346,15 +346,22 @@ static void rdma_fence(struct link *link)
 	break_link(rdma_of(link), -ECANCELED);
 }
 
+static void rdma_let_go(struct link *link)
+{
+	struct rdma_link *rdma = rdma_of(link);
+
+	if (rdma->listening)
+		io_uring_prep_cancel(ring_entry(rdma->ring, NULL), &rdma->rung, 0);
+}
+
 static void rdma_destroy(struct link *link)
 {
 	struct rdma_link *rdma = rdma_of(link);
 
 	rdma_link_release(rdma);
 	rdma->destroyed = true;
-	if (rdma->listening)
-		io_uring_prep_cancel(ring_entry(rdma->ring, NULL), &rdma->rung, 0);
-	else
+	rdma_let_go(link);
+	if (!rdma->listening)
 		free(rdma);
 }
 
@@ -368,6 +375,7 @@ void rdma_link_init(struct rdma_link *rdma)
 		.arm = rdma_arm,
 		.fence = rdma_fence,
 		.destroy = rdma_destroy,
+		.let_go = rdma_let_go,
 	};
 
 	rdma->link.ops = &ops;

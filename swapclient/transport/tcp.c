@@ -253,6 +253,16 @@ static void tcp_fence(struct link *link)
 	pump(tcp);
 }
 
+static void tcp_let_go(struct link *link)
+{
+	struct tcp_link *tcp = tcp_of(link);
+
+	if (tcp->out.busy)
+		io_uring_prep_cancel(ring_entry(tcp->ring, NULL), &tcp->out.event, 0);
+	if (tcp->in.busy)
+		io_uring_prep_cancel(ring_entry(tcp->ring, NULL), &tcp->in.event, 0);
+}
+
 static void free_link(struct tcp_link *tcp)
 {
 	free(tcp->transfers);
@@ -280,6 +290,7 @@ static const struct link_ops tcp_ops = {
 	.arm = tcp_pump,
 	.fence = tcp_fence,
 	.destroy = tcp_destroy,
+	.let_go = tcp_let_go,
 };
 
 int tcp_link_create(struct link **link, int fd, unsigned depth, struct error *error)

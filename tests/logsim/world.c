@@ -204,8 +204,8 @@ static void link_destroy(struct link *base)
 	free(link);
 }
 
-static const struct link_ops link_ops = { link_start, link_post,  link_idle,   link_idle,
-					  link_idle,  link_fence, link_destroy };
+static const struct link_ops link_ops = { link_start, link_post,  link_idle,	link_idle,
+					  link_idle,  link_fence, link_destroy, link_idle };
 
 /* A write may arrive in part, and a connection's end may keep it so. */
 static void land(struct slab *slab, struct flight *flight)
