@@ -327,9 +327,24 @@ static int try_left(struct log_service *service, void *context, struct error *er
 	return 0;
 }
 
+static bool is_overtaken(struct durable_log *log)
+{
+	bool overtaken = false;
+
+	pthread_mutex_lock(&log->service->lock);
+	for (unsigned i = 0; i < log->service->peer_count; i++)
+		overtaken |= log->service->peers[i].why.code == ESTALE;
+	pthread_mutex_unlock(&log->service->lock);
+	return overtaken;
+}
+
+/* Unforced, it stays the writer that found the log empty, so donors refuse it after any other. */
 static int erase(struct durable_log *log, bool force, struct error *error)
 {
-	take_generation(log);
+	if (force)
+		take_generation(log);
+	else
+		stop(log);
 	log->config.erases = true;
 
 	int result = service_start(&log->service, &log->config, error);
@@ -337,6 +352,9 @@ static int erase(struct durable_log *log, bool force, struct error *error)
 	if (result || !log->service)
 		return result;
 	result = service_await(log->service, try_left, NULL, log->patience_ns, error);
+	if (!result && is_overtaken(log))
+		return fail(error, ESTALE,
+			    "another writer has opened it meanwhile. Stop that one, and try again");
 	if (!result)
 		result = count_missing(log, error);
 	return result > 0 && !force ? error_result(error) : result;
