@@ -31,6 +31,9 @@ int dlog_create(struct dlog **created, const struct dlog_config *config,
 					config->donor_count * slots_bytes, error) :
 				   fail(error, ENOMEM, "out of memory");
 
+	if (!result && config->window_bytes)
+		result = dlog_take_memory(
+			log, &(struct dlog_root){ .window_bytes = config->window_bytes }, error);
 	if (result) {
 		log->config.donor_count = 0;
 		dlog_destroy(log);
@@ -45,12 +48,18 @@ int dlog_create(struct dlog **created, const struct dlog_config *config,
 	return 0;
 }
 
-int dlog_take_memory(struct dlog *log, struct error *error)
+int dlog_take_memory(struct dlog *log, const struct dlog_root *root, struct error *error)
 {
-	size_t longest = dlog_stored_bytes(dlog_record_max(&log->root));
+	size_t longest = dlog_stored_bytes(dlog_record_max(root));
 	/* A record is sealed in one piece, so it may run past the window's end. */
-	size_t window_bytes = log->root.window_bytes + longest;
-	int result = take(log, &log->memory, &log->region, window_bytes + 4 * longest, error);
+	size_t window_bytes = root->window_bytes + longest;
+
+	if (log->memory && root->window_bytes > log->config.window_bytes)
+		return fail(error, ESTALE, "it was made anew meanwhile. Try again");
+
+	int result = log->memory ? 0 :
+				   take(log, &log->memory, &log->region, window_bytes + 4 * longest,
+					error);
 
 	if (result)
 		return result;
@@ -152,6 +161,7 @@ void dlog_facts(const struct dlog *log, struct dlog_facts *facts)
 				      .committed = log->committed,
 				      .tail = log->tail,
 				      .size_bytes = log->root.size_bytes,
+				      .window_bytes = log->root.window_bytes,
 				      .record_max_bytes = dlog_record_max(&log->root),
 				      .copies = log->root.copies,
 				      .live_copies = roster_live_count(log) };

@@ -36,6 +36,11 @@ struct dlog_config {
 	bool force;
 	unsigned copies;	/* 0: as it has */
 	struct dlog_root shape; /* its sizes, id and copies make a new log; all zeros for none */
+	/*
+	 * The log's, if it is known. Memory is then taken before any link is made, so a limit on
+	 * pinning it fails the link, which can fall back, and not the log.
+	 */
+	uint32_t window_bytes;
 
 	bool encrypted;
 	uint8_t secret[DLOG_KEY_BYTES];
@@ -49,7 +54,7 @@ struct dlog_config {
 struct dlog_facts {
 	struct dlog_mark head, committed, tail;
 	uint64_t size_bytes;
-	uint32_t record_max_bytes;
+	uint32_t window_bytes, record_max_bytes;
 	unsigned copies, live_copies;
 };
 

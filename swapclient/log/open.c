@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "common/identity.h"
 #include "common/text.h"
+#include "swapclient/log/rehearsal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -163,6 +164,45 @@ static int look(struct durable_log *log, const struct log_options *options, stru
 		     error);
 }
 
+static uint32_t silent_donors(struct log_service *service)
+{
+	uint32_t silent = 0;
+
+	pthread_mutex_lock(&service->lock);
+	for (unsigned i = 0; i < service->peer_count; i++)
+		silent |= (uint32_t)!service->peers[i].answered << i;
+	pthread_mutex_unlock(&service->lock);
+	return silent;
+}
+
+/*
+ * A donor that the writer's transport cannot reach is as good as down, so it looks again without
+ * those. The reader's memory is still there meanwhile, to be registered as the writer's will be.
+ */
+static int look_as_writer(struct durable_log *log, const struct log_options *options,
+			  struct error *error)
+{
+	int result = look(log, options, error);
+	struct dlog_facts facts;
+
+	if (result == -ENOENT)
+		log->config.log.window_bytes = log->config.log.shape.window_bytes;
+	if (result || !log->service)
+		return result;
+	durable_log_facts(log, &facts);
+	log->config.log.window_bytes = facts.window_bytes;
+	log->config.session.transport = options->transport;
+
+	uint32_t silent = silent_donors(log->service);
+
+	result = rehearse(&log->config, ~silent, error);
+	if (result || !log->config.barred)
+		return result;
+	log->config.log.absent = silent | log->config.barred;
+	stop(log);
+	return look(log, options, error);
+}
+
 /*
  * Above all that the donors have seen. The clock also puts it above those of donors that are out of
  * reach, and the random bits keep two openers apart.
@@ -178,13 +218,11 @@ static void take_generation(struct durable_log *log)
 
 	uint64_t count = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / MILLISECOND;
 
+	log->config.log.absent = silent_donors(service);
 	pthread_mutex_lock(&service->lock);
-	log->config.log.absent = 0;
-	for (unsigned i = 0; i < service->peer_count; i++) {
+	for (unsigned i = 0; i < service->peer_count; i++)
 		count = max_u64(count,
 				(service->peers[i].last_generation >> GENERATION_RANDOM_BITS) + 1);
-		log->config.log.absent |= (uint32_t)!service->peers[i].answered << i;
-	}
 	pthread_mutex_unlock(&service->lock);
 	stop(log);
 	log->config.log.generation =
@@ -198,7 +236,7 @@ static int open_log(struct durable_log *log, const struct log_options *options, 
 
 	if (result)
 		return result;
-	result = look(log, options, error);
+	result = (options->read_only ? look : look_as_writer)(log, options, error);
 	if (options->read_only || (result && !(result == -ENOENT && options->size_bytes)) ||
 	    !log->service)
 		return result;
@@ -289,7 +327,7 @@ static int approach_with_care(struct durable_log *log, const struct log_options 
 	int result = load_log_key(&log->config, options, error);
 
 	if (!result)
-		result = look(log, options, error);
+		result = look_as_writer(log, options, error);
 	if (!result)
 		result = check_nothing_is_lost(log, error);
 	if (result)

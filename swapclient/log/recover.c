@@ -252,7 +252,7 @@ static int advance(struct dlog *log, struct error *error)
 	if (log->phase == DLOG_FINDING && all_have_had_their_time(log)) {
 		int result = find(log, error);
 
-		return result ? result : dlog_take_memory(log, error);
+		return result ? result : dlog_take_memory(log, &log->root, error);
 	}
 	if (log->phase == DLOG_SCANNING)
 		scan(log);

@@ -221,6 +221,8 @@ static uint64_t tick_sessions(struct log_service *service)
 	for (unsigned i = 0; i < service->peer_count; i++) {
 		struct session *session = service->peers[i].session;
 
+		if (service->peers[i].barred)
+			continue;
 		if (service->log) {
 			struct wire_heartbeat report = dlog_donor_report(service->log, i);
 
@@ -295,6 +297,10 @@ static int add_peer(struct log_service *service, const struct service_config *co
 	service->peer_count++;
 	if (config->erases)
 		session_leave(peer->session);
+	/* A writer goes to them all the same, to fence the one before it. */
+	peer->barred = config->barred >> peer->index & 1 && !config->log.generation;
+	if (peer->barred)
+		on_down(peer, &config->barred_for[peer->index]);
 	return 0;
 }
 

@@ -16,7 +16,7 @@ struct service_peer {
 	struct log_service *service;
 	struct session *session;
 	unsigned index;
-	bool answered, failed, holds_slabs, has_left;
+	bool answered, failed, holds_slabs, has_left, barred;
 	uint64_t last_generation;
 	struct error why; /* it last failed */
 };
@@ -26,6 +26,8 @@ struct service_config {
 	struct address addresses[DLOG_DONORS_MAX];
 	struct dlog_config log;
 	uint64_t poll_ns;
+	uint32_t barred; /* a bit for each donor that a reader is to take for down */
+	struct error barred_for[DLOG_DONORS_MAX];
 	bool erases; /* no log is run: every session says goodbye */
 };
 

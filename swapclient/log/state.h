@@ -158,7 +158,7 @@ static inline unsigned slab_count(const struct dlog_root *root)
 
 /* dlog.c */
 void dlog_fail(struct dlog *log, const struct error *why);
-int dlog_take_memory(struct dlog *log, struct error *error); /* once the root is known */
+int dlog_take_memory(struct dlog *log, const struct dlog_root *root, struct error *error);
 
 /* donor.c */
 void errand_start(struct dlog *log, struct errand *errand, struct dlog_donor *donor,

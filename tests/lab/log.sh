@@ -53,3 +53,30 @@ for _ in $(seq "$(by_tier 2 25)"); do
 	boot
 	check_log
 done
+
+step "an opening that fails for want of RDMA fences nobody"
+side=(side --donor "$(address_of flushing)" --key-file "$KEY" --no-encrypt --timeout 5s)
+pinched=(prlimit "--memlock=$((4 * MIB))" setpriv --bounding-set -ipc_lock)
+on client ramspan log append "${side[@]}" --size 4M --copies 1 first
+shell_on client "mkfifo /run/lines && ramspan log append ${side[*]} --transport tcp --acknowledge \
+	<>/run/lines" >"$WORK/side" &
+
+writer_commits() {
+	shell_on client "echo more 1<>/run/lines"
+	wait_for 30 grep -qx "$1" "$WORK/side"
+}
+
+wait_for 30 on client test -p /run/lines
+writer_commits 2
+expect_error 1 "locked-memory limit" \
+	on client "${pinched[@]}" ramspan log append "${side[@]}" --transport rdma refused
+writer_commits 3
+
+step "nor when it is the donor that has no RDMA"
+on donor rdma link delete rxe0
+expect_error 1 "offers no RDMA" on client ramspan log append "${side[@]}" --transport rdma refused
+writer_commits 4
+
+step "with too little locked memory, auto takes TCP"
+on client "${pinched[@]}" ramspan log append other --donor "$(address_of platform)" \
+	"${side[@]:3}" --size 4M --copies 1 first
