@@ -381,7 +381,7 @@ static void calm(void)
 		else if (facts.tail.sequence > users->own_first &&
 			 !dlog_commit(actor->log, facts.tail.sequence, &error) &&
 			 users->read_next > users->own_first && facts.live_copies == model.copies &&
-			 holds_only_its_copies())
+			 holds_only_its_copies() && !dlog_is_refilling(actor->log))
 			break;
 	}
 }
@@ -395,7 +395,7 @@ static void outlive_failing_donor(void)
 	while (!donor_slab_count(donor))
 		donor = (donor + 1) % world.donor_count;
 	world.failing_writes = 1U << donor;
-	if (model.copies > 1 && model.story != STORY_ROT && roll(2))
+	if (model.story != STORY_ROT && roll(2))
 		world.failing_reads = world.failing_writes;
 	append(world.actors, users);
 	for (unsigned step = 0;
@@ -417,7 +417,7 @@ static void run_seed(uint64_t seed)
 	world.slow_roots = (uint32_t)roll(1U << world.donor_count);
 	storm();
 	calm();
-	if (world.donor_count > copies)
+	if (copies > 1 && world.donor_count > copies) /* a change of copies needs an old one */
 		outlive_failing_donor();
 	actor_kill(world.actors);
 	totals.torn_words += world.torn_words;
