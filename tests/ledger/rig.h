@@ -72,7 +72,7 @@ static inline void rig_turn(void)
 static inline void rig_bring_up(unsigned donor)
 {
 	static const struct link_ops ops = { rig_start,	  rig_post,    rig_nothing, rig_nothing,
-					     rig_nothing, rig_nothing, rig_nothing };
+					     rig_nothing, rig_nothing, rig_nothing, NULL };
 
 	rig.links[donor] = (struct link){ &ops, donor_link_epoch(&rig.volume, donor) };
 	lanes_offer(&rig.io.lanes, donor, &rig.links[donor]);
