@@ -21,7 +21,9 @@ static int own_queue(struct ramspan_queue **queue, struct ramspan_volume *volume
 static int run(struct ramspan_volume *volume, enum ramspan_operation operation, void *buffer,
 	       uint64_t bytes, uint64_t offset)
 {
-	struct ramspan_request request = { operation, offset, bytes, buffer, NULL, NULL };
+	struct ramspan_request request = {
+		.operation = operation, .offset = offset, .bytes = bytes, .buffer = buffer
+	};
 	struct ramspan_completion completion = { 0 };
 	struct ramspan_queue *queue;
 	int result = own_queue(&queue, volume);

@@ -6,6 +6,11 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
+_Static_assert(sizeof(void *) != 8 || (sizeof(struct ramspan_request) == 48 &&
+				       sizeof(struct ramspan_completion) == 16 &&
+				       sizeof(struct ramspan_error) == 516),
+	       "programs are built with these");
+
 struct ramspan_region {
 	struct region *region;
 	uintptr_t start;
@@ -182,6 +187,8 @@ int ramspan_submit(struct ramspan_queue *queue, const struct ramspan_request *re
 	struct ticket *ticket = STAILQ_FIRST(&queue->free);
 	bool zero = request->operation == RAMSPAN_ZERO, read = request->operation == RAMSPAN_READ;
 
+	if (request->flags)
+		return -EINVAL;
 	if (!zero && !((read || request->operation == RAMSPAN_WRITE) && has_valid_buffer(request)))
 		return -EINVAL;
 	if (!ticket)

@@ -11,6 +11,10 @@
  *
  * The library never exits, prints or handles a signal, and its own threads block all signals.
  * The child of a fork must not use or close what its parent opened.
+ *
+ * The structs here keep their size and layout for as long as the library is libramspan.so.0. It
+ * grows by new functions, options, operations and flags, and refuses those that it does not know.
+ * Take any negative result or status for a failure, also one that is not listed.
  */
 #ifndef RAMSPAN_H
 #define RAMSPAN_H
@@ -79,8 +83,9 @@ int ramspan_zero(struct ramspan_volume *volume, uint64_t bytes, uint64_t offset)
 
 /*
  * Registered memory. With it, whole pages of a volume with `encrypt = no` travel between your
- * buffer and the donor with no copy. It serves every volume and queue. Any thread may call these;
- * they are slow, and RDMA pins the memory, which counts against the locked-memory limit.
+ * buffer and the donor with no copy, unless the volume is erasure-coded. A region serves every
+ * volume and queue. Any thread may call these; they are slow, and RDMA pins the memory, which
+ * counts against the locked-memory limit.
  */
 
 struct ramspan_region;
@@ -105,8 +110,10 @@ enum ramspan_operation {
 	RAMSPAN_ZERO = 3, /* takes no buffer; whole pages cost no traffic */
 };
 
+/* Name the fields in an initializer, so that the rest are zero. */
 struct ramspan_request {
 	enum ramspan_operation operation;
+	uint32_t flags; /* none yet: 0 */
 	uint64_t offset, bytes;
 	void *buffer;			     /* leave it alone until the completion */
 	const struct ramspan_region *region; /* the one that holds `buffer`, or NULL */
@@ -119,12 +126,14 @@ struct ramspan_completion {
 	/*
 	 * 0, or:
 	 * -EINVAL	the range is not inside the volume;
-	 * -EIO		a page to read is gone, or no donor took a write in time;
+	 * -EIO		a page to read is gone, no donor took a write in time, or
+	 *		`give-up-after` has passed;
 	 * -ECANCELED	after ramspan_queue_cancel.
-	 * A read waits for as long as its donors are merely unreachable. After a failed write, each
-	 * of its pages is old, new or unreadable.
+	 * By default a read waits for as long as its donors are merely unreachable.
+	 * After a failed write, each of its pages is old, new or unreadable.
 	 */
 	int status;
+	uint32_t reserved; /* 0 */
 };
 
 /* -EMFILE past 64 queues on one volume, those of blocking calls included. */
@@ -139,7 +148,8 @@ unsigned ramspan_queue_depth(const struct ramspan_queue *queue);
 
 /*
  * Copies `request`; the next poll sends all that were submitted as one batch. -EAGAIN if the queue
- * is full, -EINVAL for an unknown operation or a buffer that is missing or outside its region.
+ * is full, -EINVAL for an unknown operation or flag, or a buffer that is missing or outside its
+ * region.
  */
 int ramspan_submit(struct ramspan_queue *queue, const struct ramspan_request *request);
 
@@ -158,7 +168,10 @@ int ramspan_poll(struct ramspan_queue *queue, struct ramspan_completion *complet
 int ramspan_queue_fd(const struct ramspan_queue *queue);
 int64_t ramspan_queue_prepare_wait(struct ramspan_queue *queue);
 
-/* From now on, its requests end with -ECANCELED where they would wait for a donor. */
+/*
+ * From now on, and for good, its requests end with -ECANCELED where they would wait for a donor.
+ * Like the calls above it is for the queue's own thread, so poll with a timeout to get here.
+ */
 void ramspan_queue_cancel(struct ramspan_queue *queue);
 
 /*
@@ -167,6 +180,7 @@ void ramspan_queue_cancel(struct ramspan_queue *queue);
  *
  * A call that waits for donors fails with -ETIMEDOUT after `give-up-after`, and may be made again.
  * -ESTALE: another writer has opened the log, and this one can only be closed.
+ * -EBADF: a change to a log that is open `read-only`.
  */
 
 struct ramspan_log;
@@ -185,14 +199,15 @@ int ramspan_log_open(struct ramspan_log **log, const char *name,
 void ramspan_log_close(struct ramspan_log *log);
 
 /*
- * -ENOTEMPTY if it has records. With `force` it destroys them, needs no `log-key`, and returns how
- * many donors were out of reach.
+ * -ENOTEMPTY if it has records, -ESTALE if a writer opens it meanwhile. With `force` it destroys
+ * them, needs no `log-key`, and returns how many donors were out of reach.
  */
 int ramspan_log_destroy(const char *name, const struct ramspan_option *options, size_t option_count,
 			struct ramspan_error *error);
 
 /*
- * Copies a record in and gives its number. It waits only when 4 MiB are not yet committed.
+ * Copies a record in and gives its number, unless `sequence` is NULL. It waits only when 4 MiB are
+ * not yet committed, or for the room of a trim.
  * -ENOSPC: the log is full until a trim. -EMSGSIZE: over ramspan_log_record_max.
  */
 int ramspan_log_append(struct ramspan_log *log, const void *record, size_t bytes,
@@ -206,7 +221,8 @@ int ramspan_log_commit(struct ramspan_log *log, uint64_t sequence, struct ramspa
 
 /*
  * Returns the record's length; reading in order is fastest. -ENODATA: past the last committed one.
- * -ERANGE: trimmed. -EMSGSIZE: longer than `room`. -EIO: damaged on every copy.
+ * -ERANGE: trimmed. -EIO: damaged on every copy. -EMSGSIZE: longer than `room`, which
+ * ramspan_log_record_max bytes rule out.
  */
 int ramspan_log_read(struct ramspan_log *log, uint64_t sequence, void *buffer, size_t room,
 		     struct ramspan_error *error);

@@ -55,7 +55,8 @@ test_a_read_waits_for_frozen_donors_until_it_is_cancelled() {
 	kill -USR1 $program
 	wait_for 30 grep -q cancelled "$WORK/out" "$WORK/err"
 	signal_donor CONT a b
-	wait $program
+	kill -USR1 $program
+	wait $program || fail "$(<"$WORK/err")"
 }
 
 test_a_write_that_failed_on_an_idle_queue_holds_up_no_other() {

@@ -17,6 +17,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
 
 #define EXPECT(condition) expect(condition, #condition, __LINE__)
 
@@ -75,8 +77,12 @@ static void blocking(void)
 
 static int submit_page(enum ramspan_operation operation, size_t page)
 {
-	struct ramspan_request request = { operation, page * PAGE_BYTES, PAGE_BYTES, pages[page],
-					   region,    pages[page] };
+	struct ramspan_request request = { .operation = operation,
+					   .offset = page * PAGE_BYTES,
+					   .bytes = PAGE_BYTES,
+					   .buffer = pages[page],
+					   .region = region,
+					   .tag = pages[page] };
 
 	return ramspan_submit(queue, &request);
 }
@@ -139,14 +145,19 @@ static void descriptor(void)
 
 static void refusals(void)
 {
-	struct ramspan_request outside = { RAMSPAN_READ, 0,   2, pages[PAGES - 1] + PAGE_BYTES - 1,
-					   region,	 NULL };
+	struct ramspan_request outside = { .operation = RAMSPAN_READ,
+					   .bytes = 2,
+					   .buffer = pages[PAGES - 1] + PAGE_BYTES - 1,
+					   .region = region };
+	struct ramspan_request flagged = { .operation = RAMSPAN_ZERO, .flags = 1 };
 	uint64_t size = ramspan_size(volume);
 	struct ramspan_region *empty;
 	struct ramspan_error error;
 	char *status;
 
+	EXPECT(strcmp(ramspan_version(), RAMSPAN_SOFTWARE) == 0);
 	EXPECT(ramspan_submit(queue, &outside) == -EINVAL);
+	EXPECT(ramspan_submit(queue, &flagged) == -EINVAL);
 	EXPECT(submit_page(0, 0) == -EINVAL);
 	EXPECT(ramspan_read(volume, NULL, 1, 0) == -EINVAL);
 	EXPECT(ramspan_read(volume, pages, 2, size - 1) == -EINVAL);
@@ -229,8 +240,71 @@ static void cancel(void)
 	EXPECT(ramspan_poll(queue, &done, 1, 50 * MILLISECOND) == 0);
 	ramspan_queue_cancel(queue);
 	EXPECT(wait_in_poll(&done) == 1 && done.status == -ECANCELED);
-	puts("cancelled");
-	fflush(stdout);
+	memset(pages[100], 1, PAGE_BYTES);
+	pause_after("cancelled");
+	/* The donors' late answer must not land in a buffer that was handed back. */
+	EXPECT(ramspan_read(volume, pages[0], PAGE_BYTES, 100 * PAGE_BYTES) == 0);
+	EXPECT(wait_in_poll(&done) == 0);
+	ramspan_queue_close(queue);
+	EXPECT(is_all(pages[0], PAGE_BYTES, 100) && is_all(pages[100], PAGE_BYTES, 1));
+}
+
+/* Whether the first bytes of `pages` are anywhere else in this process. */
+static bool is_copied(void)
+{
+	const size_t sought = 1024; /* more than a saved register */
+	FILE *maps = fopen("/proc/self/maps", "r");
+	char line[512], *rest;
+	bool found = false;
+
+	EXPECT(maps);
+	while (!found && fgets(line, sizeof(line), maps)) {
+		char *at = (char *)strtoul(line, &rest, 16),
+		     *end = (char *)strtoul(rest + 1, &rest, 16);
+
+		if (rest[1] != 'r' || rest[2] != 'w' || strstr(rest, "/dev/infiniband"))
+			continue;
+		for (; !found && (at = memmem(at, (size_t)(end - at), pages, sought)); at += sought)
+			found = at < pages[0] || at >= pages[0] + sizeof(pages);
+	}
+	fclose(maps);
+	return found;
+}
+
+static int spin(struct ramspan_completion *done)
+{
+	return ramspan_poll(queue, done, 1, 0);
+}
+
+/* In batches, and then one by one and in order, which is what sets off reading ahead. */
+static void move_every_way(void)
+{
+	struct ramspan_completion done;
+
+	move_pages(RAMSPAN_WRITE, spin);
+	move_pages(RAMSPAN_READ, spin);
+	for (size_t page = 0; page < PAGES / 4; page++) {
+		EXPECT(submit_page(RAMSPAN_READ, page) == 0);
+		while (spin(&done) == 0)
+			;
+		EXPECT(done.status == 0);
+	}
+}
+
+/* A trace finds its place by the calls of access(). The first round puts the extents to use. */
+static void direct(void)
+{
+	memset(pages, 1, sizeof(pages));
+	move_every_way();
+	EXPECT(getrandom(pages[0], PAGE_BYTES, 0) == PAGE_BYTES);
+	for (size_t page = 1; page < PAGES; page++)
+		memcpy(pages[page], pages[0], PAGE_BYTES);
+	EXPECT(access("/begin/of/requests", F_OK));
+	move_every_way();
+	EXPECT(access("/end/of/requests", F_OK));
+	EXPECT(!is_copied());
+	/* The search does find a copy, where there is one. */
+	EXPECT(ramspan_write(volume, pages[0], PAGE_BYTES, 0) == 0 && is_copied());
 }
 
 static const struct {
@@ -239,7 +313,7 @@ static const struct {
 } cases[] = {
 	{ "blocking", blocking }, { "polling", polling }, { "descriptor", descriptor },
 	{ "refusals", refusals }, { "reread", reread },	  { "cancel", cancel },
-	{ "timeout", timeout },	  { "outwait", outwait },
+	{ "timeout", timeout },	  { "outwait", outwait }, { "direct", direct },
 };
 
 int main(int argc, char **argv)

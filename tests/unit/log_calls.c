@@ -1,6 +1,6 @@
 /*
- * A log against a real donor, with a rival writer or thread at the worst moment. The linker puts
- * the function below in the way of service_start: see tests/rules.mk.
+ * The library's log against a real donor, also with a rival writer or thread at the worst moment.
+ * The linker puts the function below in the way of service_start: see tests/rules.mk.
  */
 #include "swapclient/library/shared.h"
 #include "swapclient/log/service.h"
@@ -53,6 +53,43 @@ static void open_and_commit(void)
 	AWAIT(commit_one() == 0);
 	ramspan_log_close(journal);
 }
+
+START_TEST(each_call_gives_what_the_header_says)
+{
+	struct ramspan_option reading[] = {
+		options[0], options[1], options[2], { "read-only", "yes" }
+	};
+	static char record[64 * KIB];
+	struct ramspan_log *reader;
+
+	start_donor();
+	ck_assert_int_eq(ramspan_log_open(&reader, "redo", reading, 4, NULL), -ENOENT);
+	open_log();
+
+	size_t longest = ramspan_log_record_max(journal);
+
+	ck_assert(ramspan_log_size(journal) == 128 * KIB && longest == 64 * KIB - 48);
+	ck_assert_int_eq(ramspan_log_append(journal, record, longest + 1, NULL, NULL), -EMSGSIZE);
+	ck_assert_int_eq(ramspan_log_append(journal, record, longest, NULL, NULL), 0);
+	ck_assert_int_eq(ramspan_log_append(journal, NULL, 0, NULL, NULL), 0);
+	ck_assert_int_eq(ramspan_log_append(journal, record, longest, NULL, NULL), -ENOSPC);
+	ck_assert_int_eq(ramspan_log_read(journal, 1, record, longest, NULL), -ENODATA);
+	AWAIT(ramspan_log_commit(journal, 2, NULL) == 0);
+	AWAIT(ramspan_log_read(journal, 1, record, 1, NULL) == -EMSGSIZE);
+	AWAIT(ramspan_log_trim(journal, 2, NULL) == 0);
+	ck_assert_int_eq(ramspan_log_read(journal, 1, record, longest, NULL), -ERANGE);
+	ck_assert_int_eq(ramspan_log_destroy("redo", options, 3, NULL), -ENOTEMPTY);
+
+	ck_assert_int_eq(ramspan_log_open(&reader, "redo", reading, 4, NULL), 0);
+	ck_assert(ramspan_log_first(reader) == 2 && ramspan_log_next(reader) == 3);
+	ck_assert_uint_eq(ramspan_log_used(reader), 48);
+	ck_assert_int_eq(ramspan_log_read(reader, 2, NULL, 0, NULL), 0);
+	ck_assert_int_eq(ramspan_log_append(reader, "x", 1, NULL, NULL), -EBADF);
+	ck_assert_int_eq(ramspan_log_trim(reader, 3, NULL), -EBADF);
+	ramspan_log_close(reader);
+	ramspan_log_close(journal);
+}
+END_TEST
 
 START_TEST(destroy_spares_a_record_that_is_committed_after_its_last_check)
 {
@@ -113,5 +150,6 @@ START_TEST(a_thread_that_has_left_holds_up_no_commit)
 }
 END_TEST
 
-UNIT_MAIN(destroy_spares_a_record_that_is_committed_after_its_last_check,
+UNIT_MAIN(each_call_gives_what_the_header_says,
+	  destroy_spares_a_record_that_is_committed_after_its_last_check,
 	  a_thread_that_has_left_holds_up_no_commit)
