@@ -23,6 +23,9 @@ enum ahead_answer ahead_serve(struct op *op)
 	struct io *io = op->io;
 	struct ahead *ahead = &io->ahead;
 
+	/* These are promised to go straight into the caller's buffer. */
+	if (io->zero_copy && op->region && layout_is_whole(&io->layout))
+		return AHEAD_MISS;
 	/* A deep queue hides the distance by itself. */
 	if (ahead->streak >= STREAK_MIN && io->open_requests <= 2 && ahead->memory &&
 	    peek(io->volume->read_ahead) && fetch_is_far(op))

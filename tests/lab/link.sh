@@ -24,3 +24,12 @@ start_donor far 16M
 on client tc qdisc replace dev eth0 root netem limit 100000 delay 2ms
 check_rdma far 400 2ms
 check grep -q '^lanes: 4$' "$WORK/output"
+
+step "the library moves registered pages with no copy and no system call of its own"
+on client strace -y -o /run/trace libcheck direct size=1M copies=1 encrypt=no transport=rdma \
+	timeout=10s donor="$(address_of far)" key-file="$KEY"
+on client sed -n '/begin.of.requests/,/end.of.requests/{/^access/!p}' /run/trace >"$WORK/calls"
+# Soft-RoCE's provider has no doorbell in memory, and writes to its device in place of one.
+doorbell='^write([0-9]*</dev/infiniband/uverbs'
+check grep -q "$doorbell" "$WORK/calls"
+expect_equal "$(sed "\\|$doorbell|d" "$WORK/calls" | head)" ""
