@@ -73,7 +73,8 @@ expect_error 1 "locked-memory limit" \
 writer_commits 3
 
 step "nor when it is the donor that has no RDMA"
-on donor rdma link delete rxe0
+kill_donor flushing
+start_on_nvdimm donor flushing --transport tcp
 expect_error 1 "offers no RDMA" on client ramspan log append "${side[@]}" --transport rdma refused
 writer_commits 4
 
