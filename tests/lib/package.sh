@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# ramspan as it is installed in a guest, under systemd.
+. tests/lib/lab.sh
+
+# installed_on GUEST SCRIPT [ARGUMENT]...: from outside the checkout, and without its programs.
+installed_on() {
+	shell_on "$1" "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin; cd /; $2" "${@:3}"
+}
+
+# Triggers would rebuild the index of all the machine's man pages, under emulation.
+install_deb() {
+	installed_on "$1" 'dpkg --no-triggers --install "$@"' "$BUILD"/deb/ramspan_*.deb
+}
+
+# configure GUEST donors|volumes NAME LINE...: its file, with the test's key.
+configure() {
+	on "$1" @write /etc/ramspan/key "$(<"$KEY")"
+	on "$1" @write "/etc/ramspan/$2/$3.conf" "$(printf '%s\n' "${@:4}" 'key-file = /etc/ramspan/key')"
+	on "$1" chmod 644 "/etc/ramspan/$2/$3.conf"
+	echo "$1" >"$WORK/$3.guest"
+}
+
+# The journal goes to the console, where it is still to be read after a power-off.
+boot_systemd() {
+	# shellcheck disable=SC2016 # for the guest's shell
+	shell_on "$1" 'cd /etc/systemd
+		printf "[Journal]\nForwardToConsole=yes\nStorage=none\nReadKMsg=no\n" >journald.conf
+		for unit; do ln -sf /dev/null "system/$unit.service"; done' \
+		ldconfig systemd-journal-catalog-update systemd-hwdb-update systemd-tmpfiles-setup
+	start_systemd "$1"
+}
+
+has_booted() {
+	[[ $(on "$1" systemctl is-system-running --wait 2>/dev/null) == @(running|degraded) ]]
+}
+
+# console_has GUEST PATTERN
+console_has() {
+	grep -aEq -- "$2" "$WORK/$1.console"
+}
+
+# unit_property GUEST UNIT PROPERTY
+unit_property() {
+	on "$1" systemctl show --value --property "$3" "$2"
+}
+
+swap_used() {
+	echo $(($(meminfo "$1" SwapTotal) - $(meminfo "$1" SwapFree)))
+}
+
+has_swap() {
+	(($(meminfo "$1" SwapTotal) > 0))
+}
+
+power_off_cleanly() {
+	on "$1" systemctl poweroff --no-block
+	await_power_off "$1" 180
+	not console_has "$1" 'ordering cycle|Deactivating swap /dev|timed out\. (Killing|Terminating)' ||
+		fail "the $1 guest did not shut down in order"
+}
