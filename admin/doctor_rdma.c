@@ -10,8 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A page and RoCE v2's headers over IPv6. */
-enum { PAGE_LINK_MTU = 4176 };
+/* A page and the 96 bytes that the kernel sets aside for headers. Soft-RoCE alone needs less. */
+enum { PAGE_LINK_MTU = 4192 };
 
 struct port {
 	struct ibv_context *verbs;

@@ -26,7 +26,7 @@ shell_on client 'mkdir -p /var/lib/kubelet; : >/var/lib/kubelet/config.yaml; ip 
 diagnose 1 "${doctor[@]}"
 finds 'warning sysctl: vm.min_free_kbytes .* => sysctl vm.min_free_kbytes=[0-9]+$'
 finds 'problem kubelet: .*refuse'
-finds 'warning mtu: .*path MTU of 1024.* => ip link set eth0 mtu 4176'
+finds 'warning mtu: .*path MTU of 1024.* => ip link set eth0 mtu 4192'
 on client ramspan detach v
 on client ramspan donor stop a
 
