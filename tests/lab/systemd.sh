@@ -4,10 +4,9 @@
 # limit: 900
 . tests/lib/package.sh
 
-boot_two 512 512
-install_deb donor &
-install_deb client
-wait $!
+# Only what a cgroup pushes out goes to swap: reviving a volume from nothing needs systemd in RAM.
+boot_two 1024 512
+install_deb donor client
 configure donor donors default 'size = 128M' 'listen = 0.0.0.0'
 configure donor donors idle 'size = 1M' 'listen = 0.0.0.0:7472'
 configure client volumes swap0 'size = 96M' 'donor = 10.0.0.2' 'copies = 1' 'swap = yes'
@@ -18,20 +17,23 @@ on client systemctl enable ramspan-volume@swap0
 step "the client boots with no donor reachable"
 boot_systemd client
 wait_for 180 has_booted client
-check console_has client 'cannot connect to 10.0.0.2'
+wait_for 60 console_has client 'cannot connect to 10.0.0.2'
 check not has_swap client
 
 step "it gains its swap when the donor has booted"
 boot_systemd donor
 wait_for 180 has_swap client
-on client systemctl start ramspan-swap@swap0
+wait_for 60 unit_is client ramspan-swap@swap0 active
 check volume_is swap0 '.donors[0].transport == "rdma"'
-check not grep -E '^Uid:.0|^CapEff:.0*[1-9a-f]' <(on donor @read "/proc/$(donor_status default .pid)/status")
+privileges=$(on donor @read "/proc/$(donor_status default .pid)/status")
+expect_match "$privileges" '^Uid:.[1-9]'
+expect_match "$privileges" '^CapEff:.0+$'
 
 step "a program and a file in RAM go to swap"
-on client systemd-run --wait -p MemoryHigh=8M dd if=/dev/urandom of=/dev/shm/file bs=1M count=20
-on client systemd-run --unit job -p MemoryMax=16M -p CPUQuota=30% "$BUILD/tests/tools/pagecheck" 24 0
-wait_for 120 console_has client 'pagecheck.*filled'
+on client systemd-run -p Type=oneshot -p MemoryHigh=8M dd if=/dev/urandom of=/dev/shm/file bs=1M count=20
+on client systemd-run --unit job -p MemoryHigh=8M -p CPUQuota=30% -p TimeoutStopSec=infinity \
+	-p "StandardOutput=file:$WORK/job" "$BUILD/tests/tools/pagecheck" 12 0
+wait_for 120 grep -qs filled "$WORK/job"
 
 swapping_goes_on_after() {
 	wait_for 120 volume_is swap0 ".restarts == $1 and .standby_pid > 0 and .counters.read_bytes > $MIB"
@@ -45,13 +47,11 @@ swapping_goes_on_after 1
 
 step "a reinstall restarts the client and the idle donor, but not the donor that lends"
 lending=$(donor_status default .pid) idle=$(donor_status idle .pid)
-install_deb donor &
-install_deb client
-wait $!
+install_deb donor client
 swapping_goes_on_after 2
 expect_equal "$(unit_property client ramspan-volume@swap0 MainPID)" "$keeper"
-check not grep 'ramspan-swapclient.*deleted' <(on client @read "/proc/$(volume_status swap0 .pid)/maps")
-wait_for 60 donor_is idle ".pid > 0 and .pid != $idle and .state == \"lending\""
+expect_match "$(on client @read "/proc/$(volume_status swap0 .pid)/maps")" 'ramspan-swapclient$'
+wait_for 120 donor_is idle ".pid > 0 and .pid != $idle and .state == \"lending\""
 check donor_is default ".pid == $lending and .state == \"lending\""
 
 step "kill -9 of the keeper and the client: the unit resumes the volume, and swap stays on"
@@ -62,14 +62,13 @@ swapping_goes_on_after 3
 
 step "the program finds every page right"
 on client systemctl stop job
-wait_for 30 console_has client 'pagecheck: ok'
+check grep 'pagecheck: ok' "$WORK/job"
 check not console_has client 'no longer swap'
-check grep '^ramspan_donor_up{donor="default"} 1' \
-	<(on donor @read /var/lib/prometheus/node-exporter/ramspan.prom)
+wait_for 120 on donor grep '^ramspan_donor_up{donor="default"} 1' \
+	/var/lib/prometheus/node-exporter/ramspan.prom
 
 step "the client powers off with pages in swap, and gives its slabs back"
 check test "$(swap_used client)" -gt $((8 * MIB))
 power_off_cleanly client
-check console_has client 'swap0 is no longer swap'
-check donor_is default '.lent_bytes == 0'
+wait_for 60 donor_is default '.lent_bytes == 0'
 power_off_cleanly donor

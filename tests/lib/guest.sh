@@ -69,6 +69,7 @@ start_guest() {
 	arguments+=" no_timer_check $("$BUILD/tests/lab/tsc") sysctl.kernel.hung_task_timeout_secs=90"
 	# Booting patches hot kernel code, and QEMU 7.2 may run it half patched on a second CPU.
 	arguments+=" maxcpus=1 swiotlb=noforce fstab=no systemd.getty_auto=0"
+	arguments+=" systemd.show_status=0"
 	arguments+=" lab_name=$name lab_number=$number lab_work=$WORK lab_kernel=$LAB_KERNEL"
 	arguments+=" lab_agent=$BUILD/tests/lab/agent"
 	arguments+=" lab_path=$BUILD:$BUILD/tests/tools:/usr/local/bin:/usr/sbin:/usr/bin"
@@ -129,9 +130,11 @@ cut_power() {
 }
 
 # start_systemd GUEST: systemd takes over as PID 1, with whatever the test has installed so far.
-# The units that the machine itself has enabled stay off.
+# The units that the machine itself has enabled stay off, and the guest does not take its identity.
 start_systemd() {
-	shell_on "$1" 'rm -f /.dockerenv
+	on "$1" @write /etc/hostname "$1"
+	on "$1" @write /etc/machine-id "$(md5sum <<<"$1" | cut -c1-32)"
+	shell_on "$1" 'rm -f /.dockerenv /run/.containerenv; chmod 644 /etc/hostname /etc/machine-id
 		find /etc/systemd/system -path "*.wants/*" ! -name "ramspan*" -delete'
 	signal_on "$1" USR1 1
 }

@@ -7,9 +7,16 @@ installed_on() {
 	shell_on "$1" "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin; cd /; $2" "${@:3}"
 }
 
-# Triggers would rebuild the index of all the machine's man pages, under emulation.
+# install_deb GUEST...: triggers would rebuild the index of all the machine's man pages, under emulation.
 install_deb() {
-	installed_on "$1" 'dpkg --no-triggers --install "$@"' "$BUILD"/deb/ramspan_*.deb
+	local guest job jobs=()
+	for guest; do
+		installed_on "$guest" 'dpkg --no-triggers --install "$@"' "$BUILD"/deb/ramspan_*.deb &
+		jobs+=($!)
+	done
+	for job in "${jobs[@]}"; do
+		wait "$job"
+	done
 }
 
 # configure GUEST donors|volumes NAME LINE...: its file, with the test's key.
@@ -20,18 +27,21 @@ configure() {
 	echo "$1" >"$WORK/$3.guest"
 }
 
-# The journal goes to the console, where it is still to be read after a power-off.
+# The journal goes to the console, where it is still to be read after a power-off. What is masked is
+# slow under emulation, or not on every machine.
 boot_systemd() {
 	# shellcheck disable=SC2016 # for the guest's shell
 	shell_on "$1" 'cd /etc/systemd
 		printf "[Journal]\nForwardToConsole=yes\nStorage=none\nReadKMsg=no\n" >journald.conf
-		for unit; do ln -sf /dev/null "system/$unit.service"; done' \
-		ldconfig systemd-journal-catalog-update systemd-hwdb-update systemd-tmpfiles-setup
+		for unit; do ln -sf /dev/null "system/$unit"; done' \
+		{ldconfig,dbus,getty-static,modprobe@{drm,dm_mod,loop,efi_pstore}}.service dbus.socket \
+		systemd-{journal-catalog-update,hwdb-update,tmpfiles-setup,udev-trigger}.service \
+		systemd-{binfmt,logind,firstboot,modules-load}.service
 	start_systemd "$1"
 }
 
 has_booted() {
-	[[ $(on "$1" systemctl is-system-running --wait 2>/dev/null) == @(running|degraded) ]]
+	[[ $(on "$1" systemctl is-system-running 2>/dev/null) == @(running|degraded) ]]
 }
 
 # console_has GUEST PATTERN
@@ -44,6 +54,11 @@ unit_property() {
 	on "$1" systemctl show --value --property "$3" "$2"
 }
 
+# unit_is GUEST UNIT STATE
+unit_is() {
+	[ "$(unit_property "$1" "$2" ActiveState)" = "$3" ]
+}
+
 swap_used() {
 	echo $(($(meminfo "$1" SwapTotal) - $(meminfo "$1" SwapFree)))
 }
@@ -53,7 +68,7 @@ has_swap() {
 }
 
 power_off_cleanly() {
-	on "$1" systemctl poweroff --no-block
+	on "$1" systemctl start --no-block --job-mode=replace-irreversibly poweroff.target
 	await_power_off "$1" 180
 	not console_has "$1" 'ordering cycle|Deactivating swap /dev|timed out\. (Killing|Terminating)' ||
 		fail "the $1 guest did not shut down in order"
