@@ -11,8 +11,8 @@ deb:
 	@$(MAKE) --no-print-directory $(BUILD)/deb/made
 	@ls $(BUILD)/deb/*.deb
 
-# The copy keeps its objects from one build to the next.
-$(BUILD)/deb/made: $(shell find $(DEB_SOURCES))
+# The copy keeps its objects from one build to the next. A folder's bare name may be a phony target.
+$(BUILD)/deb/made: $(shell find $(DEB_SOURCES) -type d -printf '%p/.\n' -o -print)
 	@mkdir -p $(DEB_TREE)
 	@find $(BUILD)/deb $(DEB_TREE) -mindepth 1 -maxdepth 1 ! -name source ! -name build \
 		-exec rm -r {} +

@@ -39,7 +39,8 @@ To replace the client with swap on, use *ramspan restart*, not *systemctl restar
 
 The volume's unit pulls this in, and it is skipped unless the volume has _swap = yes_. It runs
 *ramspan swapon* and *ramspan swapoff*. A service that is ordered _After=_ it starts once the first
-try to attach has ended, and stops before swap goes off.
+try to attach has ended, and stops before swap goes off. It stops when the volume's unit is stopped,
+but not when that fails and is started again.
 
 ## ramspan-metrics.timer
 
