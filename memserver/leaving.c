@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "memserver/memserver.h"
 
+#include <signal.h>
 #include <systemd/sd-daemon.h>
 
 /* How long clients put off repair after a signal, unless a pause has said otherwise. */
@@ -10,7 +11,7 @@
 /* How long a donor that takes nothing with it waits for its clients to hear of the pause. */
 #define FAREWELL_NS (2 * SECOND)
 
-void memserver_signalled(struct memserver *server)
+void memserver_signalled(struct memserver *server, int signal_number)
 {
 	const struct lending *lending = &server->lending;
 	const enum wire_medium medium = memserver_medium(server);
@@ -18,8 +19,10 @@ void memserver_signalled(struct memserver *server)
 	server->blocker = NULL;
 	if (lending->mode == WIRE_MODE_STOPPING || server->signalled_ns)
 		return;
+	/* No shutdown sends SIGINT, so the unit says with it that the host stays up. */
 	server->leaves_slabs = medium > WIRE_MEDIUM_SHARED ||
-			       (medium == WIRE_MEDIUM_SHARED && !host_is_shutting_down());
+			       (medium == WIRE_MEDIUM_SHARED &&
+				(signal_number == SIGINT || !host_is_shutting_down()));
 	server->signalled_ns = clock_ns();
 	lending_set_mode(
 		server, server->leaves_slabs ? WIRE_MODE_PAUSED : WIRE_MODE_RESTARTING,

@@ -20,7 +20,7 @@ static void on_signal(struct watch *watch, uint32_t events)
 
 	(void)events;
 	if (read(watch->fd, &signal, sizeof(signal)) == sizeof(signal))
-		memserver_signalled(&server);
+		memserver_signalled(&server, (int)signal.ssi_signo);
 }
 
 /* Only now, so that a signal still ends a start that takes long. Nothing is lent before. */

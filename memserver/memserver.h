@@ -73,5 +73,5 @@ int memserver_command(void *context, const char *command, json_object *request, 
 		      struct error *error);
 
 /* leaving.c. A signal pauses the donor, which exits once it holds nobody's last copy. */
-void memserver_signalled(struct memserver *server);
+void memserver_signalled(struct memserver *server, int signal_number);
 bool memserver_may_exit(struct memserver *server, uint64_t now_ns);

@@ -16,6 +16,9 @@ int unit_is_swap(const char *volume, struct error *error);
 int unit_swapoff(const char *volume, struct error *error);
 int unit_stop(const char *volume, struct error *error);
 
+/* Unless the host is going down, signals the unit's donor so that it leaves slabs in a backing. */
+int unit_stop_donor(const char *unused, struct error *error);
+
 /* Moves what runs to the installed version, as far as nothing is lost by it. */
 int unit_upgrade(const char *unused, struct error *error);
 

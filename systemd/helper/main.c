@@ -8,9 +8,13 @@ static const struct {
 	int (*run)(const char *name, struct error *error);
 	bool named;
 } steps[] = {
-	{ "grant", unit_grant, true },	    { "is-swap", unit_is_swap, true },
-	{ "swapoff", unit_swapoff, true },  { "stop", unit_stop, true },
-	{ "upgrade", unit_upgrade, false }, { "retire", unit_retire, false },
+	{ "grant", unit_grant, true },
+	{ "is-swap", unit_is_swap, true },
+	{ "swapoff", unit_swapoff, true },
+	{ "stop", unit_stop, true },
+	{ "upgrade", unit_upgrade, false },
+	{ "retire", unit_retire, false },
+	{ "stop-donor", unit_stop_donor, false },
 };
 
 int main(int argc, char **argv)

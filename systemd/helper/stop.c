@@ -1,12 +1,13 @@
 /*
- * Stopping a volume's units. systemd stops the services whose pages are in swap at the same time,
- * not before, so a refusal is no failure: it is tried again once they have made room.
+ * Stopping the units. systemd stops the services whose pages are in swap at the same time, not
+ * before, so a refusal is no failure: it is tried again once they have made room.
  */
 #include "admin/command.h"
 #include "admin/daemons.h"
 #include "admin/launch.h"
 #include "admin/swap.h"
 #include "admin/terminal.h"
+#include "common/text.h"
 #include "swapclient/front/program.h"
 #include "systemd/helper/helper.h"
 
@@ -126,5 +127,17 @@ int unit_stop(const char *volume, struct error *error)
 	 */
 	if (getenv("MAINPID"))
 		insist(try_stop, volume);
+	return 0;
+}
+
+/* On SIGTERM the donor would ask systemd itself, which needs a D-Bus that not every host has. */
+int unit_stop_donor(const char *unused, struct error *error)
+{
+	const char *text = getenv("MAINPID");
+	uint64_t pid = 0;
+
+	(void)unused;
+	if (text && text_parse_number(text, &pid, error) == 0 && pid > 1 && !host_is_going_down())
+		kill((pid_t)pid, SIGINT);
 	return 0;
 }

@@ -2,6 +2,7 @@
 #include "tests/donor/rig.h"
 #include "tests/unit/unit.h"
 
+#include <signal.h>
 #include <sys/resource.h>
 
 #define SLAB (128 * KIB)
@@ -378,7 +379,7 @@ START_TEST(silence_makes_an_orphan_and_cuts_nothing)
 	/* Its last word, that there are other copies, is too old to leave on. */
 	ck_assert_int_eq(rig_command("pause", ""), EBUSY);
 	pthread_mutex_lock(&rig.server.lock);
-	memserver_signalled(&rig.server);
+	memserver_signalled(&rig.server, SIGTERM);
 	ck_assert(!memserver_may_exit(&rig.server, clock_ns()));
 	pthread_mutex_unlock(&rig.server.lock);
 }
