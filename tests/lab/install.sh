@@ -77,7 +77,7 @@ test_a_fresh_clone_runs_the_readme_and_boots_with_swap() {
 	wait_for 60 on client test -e /dev/infiniband/rdma_cm
 
 	step "restarting a unit brings its swap back"
-	on client systemctl restart ramspan-volume@swap0
+	restart_unit client ramspan-volume@swap0
 	wait_for 60 has_swap client
 	wait_for 60 unit_is client ramspan-swap@swap0 active
 
@@ -88,7 +88,8 @@ test_a_fresh_clone_runs_the_readme_and_boots_with_swap() {
 	check donor_is default ".lent_bytes == 16 * $MIB"
 
 	step "root's live change and the slabs outlast a restart of the donor"
-	installed_on client 'ramspan donor resize 48M && systemctl restart ramspan-donor@default'
+	installed_on client 'ramspan donor resize 48M'
+	restart_unit client ramspan-donor@default
 	check donor_is default ".size_bytes == 48 * $MIB and .lent_bytes == 16 * $MIB"
 	on client systemctl start ramspan-volume@disk
 

@@ -54,6 +54,11 @@ unit_property() {
 	on "$1" systemctl show --value --property "$3" "$2"
 }
 
+# restart_unit GUEST UNIT: no stop has a time limit, so this has.
+restart_unit() {
+	on "$1" timeout 180 systemctl restart "$2"
+}
+
 # unit_is GUEST UNIT STATE
 unit_is() {
 	[ "$(unit_property "$1" "$2" ActiveState)" = "$3" ]
