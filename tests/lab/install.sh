@@ -54,7 +54,6 @@ test_the_deb_runs_the_readme_and_is_not_removed_while_in_use() {
 }
 
 test_a_fresh_clone_runs_the_readme_and_boots_with_swap() {
-	[ -e "$BUILD/clone/made" ] || skip "this is not a git checkout"
 	boot_one 768
 	installed_on client 'make -s -C "$@" install && mount -t tmpfs none "$@"' "$BUILD/clone"
 	try_it_on_one_machine
@@ -95,10 +94,10 @@ test_a_fresh_clone_runs_the_readme_and_boots_with_swap() {
 
 	step "a reload applies an edited file"
 	shell_on client 'sed -i s/64M/56M/ /etc/ramspan/donors/default.conf
-		sed -i s/16M/24M/ /etc/ramspan/volumes/disk.conf
+		printf "\nsite = east\n" >>/etc/ramspan/volumes/disk.conf
 		systemctl reload ramspan-donor@default ramspan-volume@disk'
 	wait_for 60 donor_is default ".size_bytes == 56 * $MIB"
-	wait_for 60 volume_is disk ".size_bytes == 24 * $MIB"
+	wait_for 60 volume_is disk '.site == "east"'
 	on client mount /dev/ramspan/disk /mnt
 
 	step "a mounted volume does not hold up a shutdown"

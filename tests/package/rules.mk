@@ -1,9 +1,11 @@
-# What tests/lab/install.sh installs: a fresh clone of the last commit, built.
+# What tests/lab/install.sh installs: a fresh clone of the last commit, built. Sources that came
+# without their repository are copied instead.
 
 .PHONY: $(BUILD)/clone/made
 
 $(BUILD)/clone/made:
-	@commit=$$(git rev-parse HEAD 2>/dev/null) || exit 0; \
-	[ "$$commit" = "$$(cat $@ 2>/dev/null)" ] || { \
-		rm -rf $(@D) && git clone -q . $(@D) && \
-		$(MAKE) -C $(@D) VARIANT= && echo "$$commit" >$@; }
+	@commit=$$(git rev-parse HEAD 2>/dev/null); \
+	[ -n "$$commit" ] && [ "$$commit" = "$$(cat $@ 2>/dev/null)" ] && exit; \
+	set -e; rm -rf $(@D); mkdir -p $(@D); \
+	if [ -n "$$commit" ]; then git clone -q . $(@D); else cp -R $(filter-out build,$(wildcard *)) $(@D); fi; \
+	$(MAKE) -C $(@D) VARIANT=; echo "$$commit" >$@
