@@ -193,7 +193,7 @@ static int invite(struct session *session, unsigned index, uint64_t now_ns, stru
 		return 0;
 	if (!dialling->trial)
 		dialling->cookie = wishes_pop(&session->link_wishes).what;
-	if (session->facts.rdma)
+	if (session->facts.rdma || dialling->trial)
 		tokens = dial_rdma_tokens(session->config.depth, session->facts.rtt_ns);
 	dialling->session = session;
 	dialling->stage = DIALLING_INVITING;

@@ -1,6 +1,10 @@
 /*
  * A link over RDMA: one or more reliable connections, its lanes, that share a completion queue.
  * rdma_connect.c builds it on the control thread; rdma_io.c is what its queue calls.
+ *
+ * The first lane carries the writes, and the others the reads. A queue pair works in order, so on a
+ * shared one a fault would wait behind a batch of swap-out. Soft-RoCE also mistakes the answer to a
+ * resent WRITE for part of a READ's, and then fails the queue pair or resends without end.
  */
 #pragma once
 
@@ -23,6 +27,7 @@ struct lane {
 	struct rdma_cm_id *id;
 	struct transfer **transfers; /* in the order of their posting, and so of their completion */
 	uint32_t oldest, next;
+	uint32_t window, mask;
 };
 
 /* Registered memory for what follows a persistent WRITE. */
@@ -42,12 +47,11 @@ struct rdma_link {
 	struct link link;
 	struct ring *ring;
 	struct transfer_list *done;
-	struct transfer_list waiting; /* for room in a lane */
-	int broken;		      /* 0, or the status that transfers come back with */
+	struct transfer_list reads, writes; /* that wait for room in a lane */
+	int broken;			    /* 0, or the status that transfers come back with */
 
 	struct card *card;
 	struct ibv_cq *completions;
-	uint32_t window, mask; /* of each lane */
 	uint32_t inline_bytes, pieces_max;
 	unsigned lane_count;
 	struct lane lanes[DIAL_LANES_MAX];
@@ -58,7 +62,6 @@ struct rdma_link {
 	bool listening; /* the ring has `rung` */
 	bool destroyed; /* and waits for the ring to let go */
 
-	/* Requests to flush use the first lane alone. */
 	enum persist_method persist_method;
 	struct persist persists[WIRE_PERSISTS_MAX];
 	struct mailbox mailbox;

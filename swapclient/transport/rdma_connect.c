@@ -37,11 +37,12 @@ bool dial_has_rdma(void)
 	return devices && count > 0;
 }
 
+/* One for writes, and enough for reads. */
 static unsigned lanes_for(unsigned depth, uint64_t rtt_ns, unsigned read_limit)
 {
 	uint64_t reads = min_u64(depth, rtt_ns / READ_INTERVAL_NS);
 
-	return (unsigned)clamp_u64(divide_up(reads, max_u64(read_limit, 1)), 1, DIAL_LANES_MAX);
+	return (unsigned)clamp_u64(1 + divide_up(reads, max_u64(read_limit, 1)), 2, DIAL_LANES_MAX);
 }
 
 unsigned dial_rdma_tokens(unsigned depth, uint64_t rtt_ns)
@@ -115,10 +116,18 @@ static unsigned read_limit(const struct card *card)
 	return (unsigned)clamp_u64((uint64_t)card->limits.max_qp_init_rd_atom, 1, UINT8_MAX - 1);
 }
 
-/* Work requests that one transfer may take. */
-static unsigned requests_per_transfer(const struct rdma_link *rdma)
+/* A persistent write takes two work requests. */
+static unsigned requests_in(const struct rdma_link *rdma, const struct lane *lane)
 {
-	return rdma->persist_method == PERSIST_NOTHING ? 1 : 2;
+	return lane->window *
+	       (lane == rdma->lanes && rdma->persist_method != PERSIST_NOTHING ? 2 : 1);
+}
+
+static void size_lane(struct lane *lane, uint64_t window)
+{
+	lane->window = (uint32_t)max_u64(window, 1);
+	while (lane->mask < lane->window - 1)
+		lane->mask = 2 * lane->mask + 1;
 }
 
 static void size_link(struct rdma_link *rdma, const struct dial_order *order)
@@ -127,11 +136,11 @@ static void size_link(struct rdma_link *rdma, const struct dial_order *order)
 	unsigned lanes = lanes_for(order->depth, order->rtt_ns, read_limit(rdma->card));
 	uint64_t window = min_u64(WINDOW_MAX, (uint64_t)limits->max_qp_wr / 2);
 
-	lanes = (unsigned)clamp_u64(lanes, 1, order->token_count);
+	lanes = (unsigned)min_u64(lanes, order->token_count);
 	window = min_u64(window, ((uint64_t)limits->max_cqe - WIRE_PERSISTS_MAX) / 2 / lanes);
-	rdma->window = (uint32_t)clamp_u64(divide_up(order->depth, lanes), 1, window);
-	while (rdma->mask < rdma->window - 1)
-		rdma->mask = 2 * rdma->mask + 1;
+	for (unsigned i = 0; i < lanes; i++)
+		size_lane(&rdma->lanes[i],
+			  min_u64(divide_up(order->depth, i ? lanes - 1 : 1), window));
 	rdma->pieces_max = (uint32_t)clamp_u64(
 		min_u64((uint64_t)limits->max_sge, (uint64_t)limits->max_sge_rd), 1,
 		RDMA_PIECES_MAX);
@@ -156,12 +165,13 @@ static int equip_link(struct rdma_dial *dial, struct ibv_context *verbs, struct 
 	if (!rdma->bell || make_nonblocking(rdma->bell->fd))
 		return trouble(dial, "cannot make a completion channel", errno, error);
 
-	/* Even an unsignalled request has a completion when it fails. */
-	unsigned entries = rdma->lane_count * rdma->window * requests_per_transfer(rdma);
 	int vector = verbs->num_comp_vectors > 0 ? rdma->bell->fd % verbs->num_comp_vectors : 0;
+	unsigned entries = WIRE_PERSISTS_MAX;
 
-	rdma->completions =
-		ibv_create_cq(verbs, (int)entries + WIRE_PERSISTS_MAX, NULL, rdma->bell, vector);
+	/* Even an unsignalled request has a completion when it fails. */
+	for (unsigned i = 0; i < rdma->lane_count; i++)
+		entries += requests_in(rdma, &rdma->lanes[i]);
+	rdma->completions = ibv_create_cq(verbs, (int)entries, NULL, rdma->bell, vector);
 	if (!rdma->completions)
 		return trouble(dial, "cannot make a completion queue", errno, error);
 	if (rdma->persist_method == PERSIST_NOTHING)
@@ -179,7 +189,7 @@ static int make_queue_pair(struct rdma_link *rdma, struct lane *lane)
 		.send_cq = rdma->completions,
 		.recv_cq = rdma->completions,
 		.qp_type = IBV_QPT_RC,
-		.cap = { .max_send_wr = rdma->window * requests_per_transfer(rdma),
+		.cap = { .max_send_wr = requests_in(rdma, lane),
 			 .max_recv_wr =
 				 rdma->persist_method == PERSIST_BY_SEND ? WIRE_PERSISTS_MAX : 1,
 			 .max_send_sge = rdma->pieces_max,
@@ -196,7 +206,7 @@ static int equip_lane(struct rdma_dial *dial, struct lane *lane, struct error *e
 
 	if (lane->id->verbs != rdma->card->verbs)
 		return trouble(dial, "the route changed to another device", EAGAIN, error);
-	lane->transfers = calloc(rdma->mask + 1, sizeof(struct transfer *));
+	lane->transfers = calloc(lane->mask + 1, sizeof(struct transfer *));
 	if (!lane->transfers)
 		return trouble(dial, "cannot make a queue pair", ENOMEM, error);
 	/* No query tells how much a card can take inline. */
@@ -332,6 +342,9 @@ static void on_ready(struct watch *watch, uint32_t events)
 
 static int begin(struct rdma_dial *dial, struct error *error)
 {
+	if (dial->order->token_count < 2)
+		return trouble(dial, "the donor gave too few tokens", EPROTO, error);
+
 	struct rdma_link *rdma = calloc(1, sizeof(*rdma));
 
 	if (!rdma)

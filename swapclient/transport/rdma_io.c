@@ -40,6 +40,12 @@ static bool asks_flush(const struct rdma_link *rdma, const struct transfer *tran
 	return transfer->kind == TRANSFER_PERSIST && rdma->persist_method == PERSIST_BY_SEND;
 }
 
+static void fail_waiting(struct rdma_link *rdma)
+{
+	transfer_list_fail(&rdma->reads, rdma->broken, rdma->done);
+	transfer_list_fail(&rdma->writes, rdma->broken, rdma->done);
+}
+
 static void break_link(struct rdma_link *rdma, int status)
 {
 	if (!rdma->broken)
@@ -47,7 +53,7 @@ static void break_link(struct rdma_link *rdma, int status)
 	rdma_link_hang_up(rdma);
 	for (unsigned i = 0; i < rdma->lane_count; i++) {
 		for (struct lane *lane = &rdma->lanes[i]; lane->oldest != lane->next;) {
-			struct transfer *transfer = lane->transfers[lane->oldest++ & rdma->mask];
+			struct transfer *transfer = lane->transfers[lane->oldest++ & lane->mask];
 
 			if (!asks_flush(rdma, transfer))
 				give_back(rdma, transfer, rdma->broken);
@@ -58,7 +64,7 @@ static void break_link(struct rdma_link *rdma, int status)
 			give_back(rdma, rdma->persists[i].transfer, rdma->broken);
 		rdma->persists[i].transfer = NULL;
 	}
-	transfer_list_fail(&rdma->waiting, rdma->broken, rdma->done);
+	fail_waiting(rdma);
 }
 
 static void add_piece(struct chain *chain, const void *bytes, uint32_t count, uint32_t key)
@@ -149,30 +155,30 @@ static bool reserve_persist(struct rdma_link *rdma, struct transfer *transfer)
 	return false;
 }
 
-static struct transfer *admit(struct rdma_link *rdma, struct lane *lane)
+static struct transfer *admit(struct rdma_link *rdma, struct lane *lane,
+			      struct transfer_list *waiting)
 {
-	struct transfer *transfer = rdma->waiting.first;
+	struct transfer *transfer = waiting->first;
 
-	if (!transfer || lane->next - lane->oldest == rdma->window)
+	if (!transfer || lane->next - lane->oldest == lane->window)
 		return NULL;
-	if (asks_flush(rdma, transfer) && (lane != rdma->lanes || !reserve_persist(rdma, transfer)))
+	if (asks_flush(rdma, transfer) && !reserve_persist(rdma, transfer))
 		return NULL;
-	lane->transfers[lane->next++ & rdma->mask] = transfer;
-	return transfer_list_pop(&rdma->waiting);
+	lane->transfers[lane->next++ & lane->mask] = transfer;
+	return transfer_list_pop(waiting);
 }
 
 /* One doorbell. Returns whether anything was posted. */
-static bool post_chain(struct rdma_link *rdma, struct lane *lane)
+static bool post_chain(struct rdma_link *rdma, struct lane *lane, struct transfer_list *waiting,
+		       unsigned limit)
 {
-	/* Short chains spread a batch over the lanes, each of which allows few READs at a time. */
-	unsigned limit = rdma->lane_count > 1 ? SIGNAL_EVERY_REQUESTS : CHAIN_TRANSFERS;
 	struct ibv_send_wr *refused;
 	struct transfer *transfer;
 	struct chain chain; /* too large to clear on the page path */
 
 	chain.request_count = chain.piece_count = chain.quiet_requests = 0;
 	chain.quiet_bytes = chain.end_address = 0;
-	for (unsigned i = 0; i < limit && (transfer = admit(rdma, lane)); i++) {
+	for (unsigned i = 0; i < limit && (transfer = admit(rdma, lane, waiting)); i++) {
 		add_transfer(rdma, &chain, transfer);
 		if (chain.quiet_requests >= SIGNAL_EVERY_REQUESTS ||
 		    chain.quiet_bytes >= SIGNAL_EVERY_BYTES)
@@ -190,12 +196,10 @@ static bool post_chain(struct rdma_link *rdma, struct lane *lane)
 	return !code;
 }
 
-static struct lane *choose_lane(struct rdma_link *rdma)
+static struct lane *emptiest_read_lane(struct rdma_link *rdma)
 {
-	struct lane *best = rdma->lanes;
+	struct lane *best = &rdma->lanes[1];
 
-	if (asks_flush(rdma, rdma->waiting.first))
-		return best;
 	for (struct lane *lane = best + 1; lane < rdma->lanes + rdma->lane_count; lane++)
 		if (lane->next - lane->oldest < best->next - best->oldest)
 			best = lane;
@@ -205,10 +209,14 @@ static struct lane *choose_lane(struct rdma_link *rdma)
 static void rdma_flush(struct link *link)
 {
 	struct rdma_link *rdma = rdma_of(link);
+	/* Short chains spread a batch over the lanes, each of which allows few READs at a time. */
+	unsigned reads = rdma->lane_count > 2 ? SIGNAL_EVERY_REQUESTS : CHAIN_TRANSFERS;
 
 	if (rdma->broken)
-		transfer_list_fail(&rdma->waiting, rdma->broken, rdma->done);
-	while (rdma->waiting.first && post_chain(rdma, choose_lane(rdma)))
+		fail_waiting(rdma);
+	while (rdma->reads.first && post_chain(rdma, emptiest_read_lane(rdma), &rdma->reads, reads))
+		;
+	while (rdma->writes.first && post_chain(rdma, rdma->lanes, &rdma->writes, CHAIN_TRANSFERS))
 		;
 }
 
@@ -223,7 +231,7 @@ static void settle_persist(struct rdma_link *rdma, struct persist *persist)
 static void retire(struct rdma_link *rdma, struct lane *lane, uint32_t end)
 {
 	while (lane->oldest != end) {
-		struct transfer *transfer = lane->transfers[lane->oldest++ & rdma->mask];
+		struct transfer *transfer = lane->transfers[lane->oldest++ & lane->mask];
 
 		if (asks_flush(rdma, transfer)) {
 			rdma->persists[transfer->scratch].sent = true;
@@ -338,7 +346,10 @@ static void rdma_start(struct link *link, struct ring *ring, struct transfer_lis
 
 static void rdma_post(struct link *link, struct transfer *transfer)
 {
-	transfer_list_push(&rdma_of(link)->waiting, transfer);
+	struct rdma_link *rdma = rdma_of(link);
+
+	transfer_list_push(transfer->kind == TRANSFER_READ ? &rdma->reads : &rdma->writes,
+			   transfer);
 }
 
 static void rdma_fence(struct link *link)

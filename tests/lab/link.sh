@@ -17,13 +17,13 @@ boot_two 384 384
 step "IPv6, and a donor that flushes on request"
 donor_ip='[fd00::2]' start_donor flushing 16M --backing /dev/shm/flushing
 check_rdma flushing 64
-check grep -q '^lanes: 1$' "$WORK/output"
+check grep -q '^lanes: 2$' "$WORK/output"
 
 step "IPv4, and a round trip that one queue pair cannot fill"
 start_donor far 16M
 on client tc qdisc replace dev eth0 root netem limit 100000 delay 2ms
 check_rdma far 400 2ms
-check grep -q '^lanes: 4$' "$WORK/output"
+check grep -q '^lanes: 5$' "$WORK/output"
 
 step "the library moves registered pages with no copy and no system call of its own"
 on client strace -y -o /run/trace libcheck direct size=1M copies=1 encrypt=no transport=rdma \
@@ -33,3 +33,12 @@ on client sed -n '/begin.of.requests/,/end.of.requests/{/^access/!p}' /run/trace
 doorbell='^write([0-9]*</dev/infiniband/uverbs'
 check grep -q "$doorbell" "$WORK/calls"
 expect_equal "$(sed "\\|$doorbell|d" "$WORK/calls" | head)" ""
+
+# With so long a timeout, only a queue pair that fails or hangs can cause a reconnection.
+step "long reads and writes together, on a link that loses packets"
+attach v 8M "$(address_of far)" --transport rdma --copies 1 --no-encrypt --timeout 30s
+on client dd if=/dev/urandom of=/dev/ramspan/v bs=1M count=8 oflag=direct
+netem loss 1%
+on client fio --name=mixed --filename=/dev/ramspan/v --direct=1 --ioengine=libaio --iodepth=32 \
+	--rw=randrw --bs=64k --loops=6
+check volume_is v '.donors[0].reconnects == 0 and .counters.bad_copies == 0'
