@@ -1,4 +1,5 @@
 #include "swapclient/log/rehearsal.h"
+#include "swapclient/transport/dial.h"
 
 #include "common/clock.h"
 
@@ -99,6 +100,7 @@ int rehearse(struct service_config *config, uint32_t donors, struct error *error
 		run_probes(probes, count, loop);
 	while (count)
 		session_destroy(probes[--count].session);
+	dial_disconnect_ended(NEVER);
 	loop_destroy(loop);
 	return result;
 }

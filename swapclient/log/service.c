@@ -1,4 +1,5 @@
 #include "swapclient/log/service.h"
+#include "swapclient/transport/dial.h"
 
 #include "common/clock.h"
 #include "common/text.h"
@@ -382,6 +383,7 @@ void service_stop(struct log_service *service)
 	for (unsigned i = 0; i < service->region_count; i++)
 		region_destroy(service->regions[i]);
 	dlog_destroy(service->log);
+	dial_disconnect_ended(NEVER);
 	ring_destroy(service->ring);
 	if (service->loop)
 		loop_destroy(service->loop);

@@ -2,6 +2,7 @@
 #include "common/identity.h"
 #include "common/text.h"
 #include "swapclient/runtime/client_state.h"
+#include "swapclient/transport/dial.h"
 #include "swapclient/volume/donor.h"
 #include "swapclient/volume/plan.h"
 
@@ -243,6 +244,7 @@ void client_close(struct client *client, bool release)
 	for (unsigned i = 0; i < CLIENT_QUEUE_PLACES; i++)
 		if (client_queue_at(client, i))
 			queue_destroy(client_queue_at(client, i));
+	dial_disconnect_ended(NEVER);
 	spill_side_close(client, release);
 	if (client->loop)
 		loop_destroy(client->loop);

@@ -341,6 +341,7 @@ static void on_standing(struct session *session, const struct wire_message *mess
 	if (message->id && message->id == session->heartbeat_id) {
 		session->heartbeat_id = 0;
 		sample_rtt(session, clock_ns() - session->heartbeat_sent_ns);
+		dial_disconnect_ended(session->heartbeat_sent_ns);
 	}
 	session->welcome.standing = message->standing;
 	if (session->stage == SESSION_UP)

@@ -41,6 +41,12 @@ int dial_tcp(struct dial **started, struct loop *loop, struct dial_order *order,
 int dial_rdma(struct dial **started, struct loop *loop, struct dial_order *order,
 	      struct error *error);
 
+/*
+ * Tells donors of the RDMA links that were destroyed before that time, and frees what is left of
+ * them. For when a heartbeat sent at that time has been answered, or with NEVER after the last link.
+ */
+void dial_disconnect_ended(uint64_t before_ns);
+
 /* Whether this host has an RDMA device. */
 bool dial_has_rdma(void);
 

@@ -23,6 +23,14 @@ enum persist_method {
 	PERSIST_BY_READ, /* a READ pushes the bytes out of the card, which is enough */
 };
 
+/* What the connection manager knows of a link. It can outlive the link: rdma_ids.c says why. */
+struct rdma_ids {
+	struct rdma_event_channel *events;
+	struct rdma_cm_id *each[DIAL_LANES_MAX];
+	struct rdma_ids *next;
+	uint64_t since_ns;
+};
+
 struct lane {
 	struct rdma_cm_id *id;
 	struct transfer **transfers; /* in the order of their posting, and so of their completion */
@@ -67,8 +75,14 @@ struct rdma_link {
 	struct mailbox mailbox;
 	struct ibv_mr *mailbox_registration;
 
-	struct rdma_event_channel *events;
+	struct rdma_ids *ids;
+	bool connected; /* every lane has been */
 };
+
+void rdma_ids_destroy(struct rdma_ids *ids);
+
+/* Leaves that to dial_disconnect_ended. Any thread. */
+void rdma_ids_destroy_later(struct rdma_ids *ids);
 
 /* Makes a zeroed struct a link that can be destroyed, however far its building gets. */
 void rdma_link_init(struct rdma_link *rdma);

@@ -55,10 +55,8 @@ void rdma_link_hang_up(struct rdma_link *rdma)
 	for (unsigned i = 0; i < rdma->lane_count; i++) {
 		struct rdma_cm_id *id = rdma->lanes[i].id;
 
-		if (id && id->qp) {
-			rdma_disconnect(id);
+		if (id && id->qp)
 			rdma_destroy_qp(id);
-		}
 	}
 }
 
@@ -72,12 +70,13 @@ void rdma_link_release(struct rdma_link *rdma)
 	if (rdma->bell)
 		ibv_destroy_comp_channel(rdma->bell);
 	for (unsigned i = 0; i < rdma->lane_count; i++) {
-		if (rdma->lanes[i].id)
-			rdma_destroy_id(rdma->lanes[i].id);
+		rdma->ids->each[i] = rdma->lanes[i].id;
 		free(rdma->lanes[i].transfers);
 	}
-	if (rdma->events)
-		rdma_destroy_event_channel(rdma->events);
+	if (rdma->connected)
+		rdma_ids_destroy_later(rdma->ids);
+	else
+		rdma_ids_destroy(rdma->ids);
 	if (rdma->card)
 		card_give(rdma->card);
 }
@@ -100,7 +99,7 @@ static int open_lane(struct rdma_dial *dial, struct lane *lane, struct error *er
 
 	if (route.source.any.sa_family)
 		endpoint_set_port(&route.source, 0);
-	if (rdma_create_id(dial->rdma->events, &lane->id, lane, RDMA_PS_TCP))
+	if (rdma_create_id(dial->rdma->ids->events, &lane->id, lane, RDMA_PS_TCP))
 		return trouble(dial, "cannot start a connection", errno, error);
 	if (traffic_class && rdma_set_option(lane->id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS,
 					     &traffic_class, sizeof(traffic_class)))
@@ -298,7 +297,7 @@ static int take_events(struct rdma_dial *dial, struct error *error)
 	struct rdma_cm_event *event;
 
 	while (dial->established < dial->rdma->lane_count) {
-		if (rdma_get_cm_event(dial->rdma->events, &event))
+		if (rdma_get_cm_event(dial->rdma->ids->events, &event))
 			return errno == EAGAIN ? 0 : trouble(dial, "cannot connect", errno, error);
 
 		struct rdma_cm_event copy = *event;
@@ -310,6 +309,7 @@ static int take_events(struct rdma_dial *dial, struct error *error)
 		if (result)
 			return result;
 	}
+	dial->rdma->connected = true;
 	return 1;
 }
 
@@ -346,18 +346,23 @@ static int begin(struct rdma_dial *dial, struct error *error)
 		return trouble(dial, "the donor gave too few tokens", EPROTO, error);
 
 	struct rdma_link *rdma = calloc(1, sizeof(*rdma));
+	struct rdma_ids *ids = calloc(1, sizeof(*ids));
 
-	if (!rdma)
+	if (!rdma || !ids) {
+		free(rdma);
+		free(ids);
 		return trouble(dial, "cannot make a link", ENOMEM, error);
+	}
+	rdma->ids = ids;
 	rdma_link_init(rdma);
 	dial->rdma = rdma;
 	rdma->lane_count = 1;
-	rdma->events = rdma_create_event_channel();
-	if (!rdma->events || make_nonblocking(rdma->events->fd))
+	ids->events = rdma_create_event_channel();
+	if (!ids->events || make_nonblocking(ids->events->fd))
 		return trouble(dial, "cannot open /dev/infiniband/rdma_cm (module rdma_ucm)", errno,
 			       error);
 
-	int result = loop_watch(dial->loop, &dial->watch, rdma->events->fd, EPOLLIN);
+	int result = loop_watch(dial->loop, &dial->watch, ids->events->fd, EPOLLIN);
 
 	if (result)
 		return trouble(dial, "cannot wait for the connection", -result, error);

@@ -40,6 +40,7 @@ survive_30_seconds_without_the_link() {
 }
 
 boot_two 256 512
+netem loss 0% # now, since a new qdisc breaks soft-RoCE's busy connections, and a changed one does not
 start_donors 128M a b
 attach v 128M "$(address_of a b)" --transport rdma --swap
 expect_failed_writes

@@ -42,3 +42,11 @@ netem loss 1%
 on client fio --name=mixed --filename=/dev/ramspan/v --direct=1 --ioengine=libaio --iodepth=32 \
 	--rw=randrw --bs=64k --loops=6
 check volume_is v '.donors[0].reconnects == 0 and .counters.bad_copies == 0'
+
+step "the host's own network refuses packets for a while, as when it loses its carrier"
+on client tc qdisc replace dev eth0 root pfifo limit 0
+on client dd if=/dev/ramspan/v of=/dev/null bs=1M iflag=direct &
+wait_for 60 volume_is v '.health == "stalled"'
+on client tc qdisc delete dev eth0 root
+wait_for 60 volume_is v '.health == "healthy"'
+wait $!

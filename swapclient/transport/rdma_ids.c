@@ -1,0 +1,47 @@
+/*
+ * Destroying a connection's id sends the donor a message, on the queue pair that the kernel keeps
+ * for all connections of a port. Soft-RoCE fails that one for good if the host's own network
+ * refuses a packet, as it does for a moment when the carrier goes. That is just when links break,
+ * so their ids wait here until a heartbeat has got out.
+ */
+#include "swapclient/transport/rdma.h"
+
+#include "common/clock.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+static _Atomic(struct rdma_ids *) waiting;
+
+static void push(struct rdma_ids *ids)
+{
+	ids->next = atomic_load(&waiting);
+	while (!atomic_compare_exchange_weak(&waiting, &ids->next, ids))
+		;
+}
+
+void rdma_ids_destroy(struct rdma_ids *ids)
+{
+	for (unsigned i = 0; i < DIAL_LANES_MAX && ids->each[i]; i++)
+		rdma_destroy_id(ids->each[i]);
+	if (ids->events)
+		rdma_destroy_event_channel(ids->events);
+	free(ids);
+}
+
+void rdma_ids_destroy_later(struct rdma_ids *ids)
+{
+	ids->since_ns = clock_ns();
+	push(ids);
+}
+
+void dial_disconnect_ended(uint64_t before_ns)
+{
+	for (struct rdma_ids *ids = atomic_exchange(&waiting, NULL), *next; ids; ids = next) {
+		next = ids->next;
+		if (ids->since_ns < before_ns)
+			rdma_ids_destroy(ids);
+		else
+			push(ids);
+	}
+}
