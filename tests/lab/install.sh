@@ -43,7 +43,7 @@ swap_to_other_hosts() {
 }
 
 test_the_deb_runs_the_readme_and_is_not_removed_while_in_use() {
-	boot_two 768 512
+	boot_two 1024 768
 	install_deb donor client
 	try_it_on_one_machine
 	swap_to_other_hosts
@@ -54,7 +54,7 @@ test_the_deb_runs_the_readme_and_is_not_removed_while_in_use() {
 }
 
 test_a_fresh_clone_runs_the_readme_and_boots_with_swap() {
-	boot_one 768
+	boot_one 1024
 	installed_on client 'make -s -C "$@" install && mount -t tmpfs none "$@"' "$BUILD/clone"
 	try_it_on_one_machine
 

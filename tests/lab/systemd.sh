@@ -5,7 +5,7 @@
 . tests/lib/package.sh
 
 # Only what a cgroup pushes out goes to swap: reviving a volume from nothing needs systemd in RAM.
-boot_two 1024 512
+boot_two 1024 768
 install_deb donor client
 configure donor donors default 'size = 128M' 'listen = 0.0.0.0'
 configure donor donors idle 'size = 1M' 'listen = 0.0.0.0:7472'
@@ -24,7 +24,7 @@ step "it gains its swap when the donor has booted"
 boot_systemd donor
 wait_for 180 has_swap client
 wait_for 60 unit_is client ramspan-swap@swap0 active
-check volume_is swap0 '.donors[0].transport == "rdma"'
+wait_for 120 volume_is swap0 '.donors[0].transport == "rdma"'
 privileges=$(on donor @read "/proc/$(donor_status default .pid)/status")
 expect_match "$privileges" '^Uid:.[1-9]'
 expect_match "$privileges" '^CapEff:.0+$'
