@@ -28,6 +28,12 @@ static inline void spin_worked(struct spin *spin)
 	spin->state = SPIN_WORKED;
 }
 
+/* Whether spin_goes_on is sure to say no. */
+static inline bool spin_rests(const struct spin *spin)
+{
+	return spin->state == SPIN_RESTING || (spin->state == SPIN_WORKED && spin->skips);
+}
+
 /* There is nothing to do. Returns whether to look again, for at most `limit_ns` after work. */
 static inline bool spin_goes_on(struct spin *spin, uint64_t now_ns, uint64_t limit_ns)
 {

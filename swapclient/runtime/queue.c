@@ -144,12 +144,14 @@ void queue_sleep(struct queue *queue, uint64_t deadline_ns)
 	ring_run(queue->ring, deadline_ns ? min_u64(deadline_ns, arm(queue)) : 0);
 }
 
+static struct spin *spin_of(struct queue *queue)
+{
+	return queue->io.lanes.busy_count ? &queue->for_answers : &queue->for_requests;
+}
+
 static bool keeps_polling(struct queue *queue)
 {
-	const struct io *io = &queue->io;
-
-	return spin_goes_on(io->lanes.busy_count ? &queue->for_answers : &queue->for_requests,
-			    io->now_ns, peek(io->volume->poll_ns));
+	return spin_goes_on(spin_of(queue), queue->io.now_ns, peek(queue->io.volume->poll_ns));
 }
 
 static bool work_and_note(struct queue *queue)
@@ -164,8 +166,10 @@ static bool work_and_note(struct queue *queue)
 void queue_turn(struct queue *queue, uint64_t deadline_ns)
 {
 	bool worked = work_and_note(queue);
+	/* A queue that is not going to poll submits and sleeps in one system call. */
+	bool rests = !worked && queue->io.now_ns < deadline_ns && spin_rests(spin_of(queue));
 
-	while (!ring_run(queue->ring, 0)) {
+	while (rests || !ring_run(queue->ring, 0)) {
 		if (worked || queue->io.now_ns >= deadline_ns)
 			return;
 		if (!keeps_polling(queue)) {

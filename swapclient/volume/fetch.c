@@ -17,7 +17,10 @@ void fetch_begin(struct op *op, uint8_t *plain, bool direct)
 	op->direct = direct && layout_is_whole(&op->io->layout) && op->attempts == 0;
 }
 
-/* Lower is better: not slow, near, in need of no decoding, and then by turns among extents. */
+/*
+ * Lower is better: not slow, near, in need of no decoding, and then by turns among extents. A lone
+ * read has no load to spread, and goes to the donor that was asked last, which is still awake.
+ */
 static uint64_t rank(const struct op *op, unsigned slot)
 {
 	const struct io *io = op->io;
@@ -25,9 +28,10 @@ static uint64_t rank(const struct op *op, unsigned slot)
 	uint64_t slow = io->lanes.lane[member->donor].slow;
 	uint64_t distance = peek(io->volume->donors[member->donor].distance);
 	uint64_t parity = member->piece >= io->layout.data_pieces;
+	uint64_t cold = !io->lanes.busy_count && member->donor != io->lanes.last_donor;
 	uint32_t shuffle = ((op->extent->index + 1) * 0x9e3779b1U) * (2 * slot + 1) >> 24;
 
-	return slow << 48 | distance << 16 | parity << 8 | shuffle;
+	return slow << 48 | distance << 16 | parity << 9 | cold << 8 | shuffle;
 }
 
 static unsigned best_of(const struct op *op, unsigned members)

@@ -64,6 +64,7 @@ void lanes_post(struct lanes *lanes, unsigned donor, struct transfer *transfer, 
 		lanes->busy[lanes->busy_count++] = (uint16_t)donor;
 	lane->listed = true;
 	lane->unflushed = true;
+	lanes->last_donor = donor;
 	lane->link->ops->post(lane->link, transfer);
 }
 

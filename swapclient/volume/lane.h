@@ -29,6 +29,7 @@ struct lanes {
 	struct volume *volume;
 	struct ring *ring;
 	struct transfer_list done;
+	unsigned last_donor; /* that a transfer was posted to */
 	unsigned busy_count;
 	uint16_t busy[DONOR_SLOTS]; /* every lane that owes, and some that did */
 	struct lane lane[DONOR_SLOTS];
