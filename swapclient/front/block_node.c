@@ -209,8 +209,5 @@ int block_claim(const struct block_link *link, uint32_t id, int *claim, struct e
 			error, EBUSY,
 			"%s is mounted, or in use by another device. Unmount it first; \"lsblk %s\" shows where",
 			link->path, link->path);
-	/* The kernel writes its cache back at the last close, which is now ours, and too late. */
-	if (*claim >= 0)
-		fsync(*claim);
 	return 0;
 }

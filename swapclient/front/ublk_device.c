@@ -177,6 +177,9 @@ void ublk_device_remove(struct ublk_device *device)
 		pthread_join(device->starter, NULL);
 	device->starting = false;
 	block_unpublish(&device->link, id);
+	/* The kernel writes its cache back at the last close, which is now ours, and too late. */
+	if (device->claim >= 0)
+		fsync(device->claim);
 	if (device->exists)
 		ublk_stop(device->control, id);
 	/* The kernel deletes no device that is open. */
