@@ -32,7 +32,9 @@ step "it outlives its client, and a restart"
 pid=$(volume_status v .pid)
 kill -KILL "$pid"
 wait_for 20 is_revived v "$pid"
+pid=$(volume_status v .pid)
 ramspan restart v
+wait_for 20 is_revived v "$pid"
 reads_back
 
 step "it is resumed once all its processes have died"

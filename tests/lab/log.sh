@@ -62,7 +62,7 @@ shell_on client "mkfifo /run/lines && ramspan log append ${side[*]} --transport 
 	<>/run/lines" >"$WORK/side" &
 
 writer_commits() {
-	shell_on client "echo more 1<>/run/lines"
+	shell_on client "echo more >/run/lines"
 	wait_for 30 grep -qx "$1" "$WORK/side"
 }
 

@@ -8,7 +8,7 @@ is_revived() {
 
 # processes_of VOLUME: the keeper, the standby and the client, a line each.
 processes_of() {
-	volume_status "$1" '.keeper_pid, .standby_pid, .pid'
+	volume_status "$1" '.keeper_pid, .standby_pid, .pid | select(. > 0)'
 }
 
 # lends_nothing DONOR...
