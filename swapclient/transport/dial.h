@@ -42,10 +42,11 @@ int dial_rdma(struct dial **started, struct loop *loop, struct dial_order *order
 	      struct error *error);
 
 /*
- * Tells donors of the RDMA links that were destroyed before that time, and frees what is left of
- * them. For when a heartbeat sent at that time has been answered, or with NEVER after the last link.
+ * Tells donors of the RDMA links that were destroyed a while before that time, and frees what is
+ * left of them. Call it when a heartbeat sent then has been answered, and with NEVER after the last
+ * link.
  */
-void dial_disconnect_ended(uint64_t before_ns);
+void dial_disconnect_ended(uint64_t sent_ns);
 
 /* Whether this host has an RDMA device. */
 bool dial_has_rdma(void);

@@ -28,7 +28,7 @@ struct rdma_ids {
 	struct rdma_event_channel *events;
 	struct rdma_cm_id *each[DIAL_LANES_MAX];
 	struct rdma_ids *next;
-	uint64_t since_ns;
+	uint64_t due_ns;
 };
 
 struct lane {

@@ -2,7 +2,7 @@
  * Destroying a connection's id sends the donor a message, on the queue pair that the kernel keeps
  * for all connections of a port. Soft-RoCE fails that one for good if the host's own network
  * refuses a packet, as it does for a moment when the carrier goes. That is just when links break,
- * so their ids wait here until a heartbeat has got out.
+ * so their ids wait here until the moment has passed, and a heartbeat has got out.
  */
 #include "swapclient/transport/rdma.h"
 
@@ -31,15 +31,15 @@ void rdma_ids_destroy(struct rdma_ids *ids)
 
 void rdma_ids_destroy_later(struct rdma_ids *ids)
 {
-	ids->since_ns = clock_ns();
+	ids->due_ns = clock_ns() + SECOND;
 	push(ids);
 }
 
-void dial_disconnect_ended(uint64_t before_ns)
+void dial_disconnect_ended(uint64_t sent_ns)
 {
 	for (struct rdma_ids *ids = atomic_exchange(&waiting, NULL), *next; ids; ids = next) {
 		next = ids->next;
-		if (ids->since_ns < before_ns)
+		if (ids->due_ns <= sent_ns)
 			rdma_ids_destroy(ids);
 		else
 			push(ids);
