@@ -1,6 +1,7 @@
 /* The serving process's main thread: it tells the keeper how it stands, and waits for its end. */
 #include "common/log.h"
 #include "common/text.h"
+#include "common/thread.h"
 #include "swapclient/daemon/message.h"
 #include "swapclient/daemon/reserve.h"
 #include "swapclient/daemon/server_state.h"
@@ -142,6 +143,8 @@ void server_run(const struct server_start *start)
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.keeper_pid = start->keeper_pid,
 	};
+	/* A standby has no options, and may find the host out of memory. */
+	bool urgent = !start->options && thread_begin_urgent();
 	int signals = open_events(&server, &failure.error);
 
 	if (signals < 0 || server_open(&server, &failure.error) < 0) {
@@ -149,6 +152,7 @@ void server_run(const struct server_start *start)
 		_exit(1);
 	}
 	announce(&server);
+	thread_end_urgent(urgent);
 	serve(&server, signals);
 	if (server.stage == STAGE_HANDING_OVER)
 		hand_over(&server);

@@ -182,18 +182,43 @@ static void loop_is_ready(struct ring_event *event, int result, uint32_t flags)
 	container_of(event, struct client, loop_event)->loop_polled = false;
 }
 
+/* Making a connection takes kernel memory, which may come free only through that connection. */
+static bool begin_connecting(const struct client *client)
+{
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++)
+		if (client->peers[i] && !(client->volume.donors[i].epoch & 1))
+			return thread_begin_urgent();
+	return false;
+}
+
+static void take_events(struct client *client)
+{
+	bool urgent = begin_connecting(client);
+
+	loop_run(client->loop, 0);
+	thread_end_urgent(urgent);
+	io_uring_prep_poll_add(ring_entry(client->mover_queue->ring, &client->loop_event),
+			       loop_fd(client->loop), POLLIN);
+	client->loop_polled = true;
+}
+
+static uint64_t tend_peers(struct client *client)
+{
+	bool urgent = begin_connecting(client);
+	uint64_t due_ns = peers_tick(client, clock_ns());
+
+	thread_end_urgent(urgent);
+	return due_ns;
+}
+
 /* Returns when it is next due. */
 static uint64_t work(struct client *client)
 {
 	struct volume *volume = &client->volume;
 	uint64_t due_ns = NEVER;
 
-	if (!client->loop_polled) {
-		loop_run(client->loop, 0);
-		io_uring_prep_poll_add(ring_entry(client->mover_queue->ring, &client->loop_event),
-				       loop_fd(client->loop), POLLIN);
-		client->loop_polled = true;
-	}
+	if (!client->loop_polled)
+		take_events(client);
 
 	uint64_t now_ns = clock_ns();
 
@@ -206,7 +231,7 @@ static uint64_t work(struct client *client)
 		due_ns = min_u64(due_ns, mover_run(&client->mover, clock_ns()));
 		due_ns = min_u64(due_ns, spill_side_tick(client, now_ns));
 	}
-	due_ns = min_u64(due_ns, peers_tick(client, clock_ns()));
+	due_ns = min_u64(due_ns, tend_peers(client));
 	queue_work(client->mover_queue);
 	announce_changes(client);
 	if (client->releasing)
