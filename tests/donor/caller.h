@@ -193,12 +193,20 @@ static inline bool tcp_send(int fd, const void *bytes, size_t count)
 	return send(fd, bytes, count, MSG_NOSIGNAL) == (ssize_t)count;
 }
 
+/* A fuzzer's alarm interrupts it, or cuts it short. */
 static inline bool tcp_receive(int fd, void *bytes, size_t count)
 {
-	ssize_t received = recv(fd, bytes, count, MSG_WAITALL);
+	for (size_t done = 0; done < count;) {
+		ssize_t received = recv(fd, (char *)bytes + done, count - done, MSG_WAITALL);
 
-	REQUIRE(received >= 0 || errno != EAGAIN);
-	return received == (ssize_t)count;
+		if (received < 0 && errno == EINTR)
+			continue;
+		REQUIRE(received >= 0 || errno != EAGAIN);
+		if (received <= 0)
+			return false;
+		done += (size_t)received;
+	}
+	return true;
 }
 
 /* The reply's code, or ECONNRESET. */
