@@ -11,7 +11,7 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void
 		 struct error *error);
 
 /*
- * Brackets short work that needs kernel memory while swap waits for it. The kernel lets a real-time
+ * Brackets work that needs kernel memory while swap waits for it. The kernel lets a real-time
  * thread take half of vm.min_free_kbytes, which no other program can. Does nothing in a thread that
  * is no I/O flusher, or lacks CAP_SYS_NICE. Give the second what the first returned.
  */

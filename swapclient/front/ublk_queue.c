@@ -1,6 +1,8 @@
 #include "swapclient/front/ublk_queue.h"
 
 #include "common/clock.h"
+#include "common/thread.h"
+#include "swapclient/front/block_node.h"
 #include "swapclient/front/front_buffers.h"
 
 #include <errno.h>
@@ -29,6 +31,7 @@ struct ublk_queues {
 	uint64_t offset;
 	uint32_t fetch_opcode, commit_opcode;
 	int fd;
+	bool found_as_swap; /* by a resumed client */
 	struct front_buffers buffers;
 	struct ublksrv_io_desc *descriptors[VOLUME_MAX_QUEUES];
 	atomic_uint live_tags;
@@ -83,8 +86,23 @@ static void submit(struct tag *tag, enum request_kind kind)
 	queue_submit(tag->queue, &tag->request);
 }
 
+/*
+ * io_uring, sockets and a spill's disk all take kernel memory as they go. With RAM full, an ordinary
+ * thread would wait for it inside the kernel, and so for the swap-out that it is to serve itself.
+ */
+static void serve_swap_from_now_on(void)
+{
+	static _Thread_local bool tried;
+
+	if (!tried)
+		thread_begin_urgent();
+	tried = true;
+}
+
 static void serve(struct tag *tag)
 {
+	if (tag->descriptor->op_flags & UBLK_IO_F_SWAP)
+		serve_swap_from_now_on();
 	switch (ublksrv_get_op(tag->descriptor)) {
 	case UBLK_IO_OP_READ:
 		submit(tag, REQUEST_READ);
@@ -128,6 +146,8 @@ static void fetch_all(struct worker *worker, void *argument)
 
 	if (worker->index >= queues->info.nr_hw_queues)
 		return;
+	if (queues->found_as_swap)
+		serve_swap_from_now_on();
 	atomic_fetch_add(&queues->live_tags, depth);
 	for (uint16_t number = 0; number < depth; number++) {
 		size_t index = (size_t)worker->index * depth + number;
@@ -203,6 +223,7 @@ int ublk_queues_serve(struct ublk_queues *queues, struct workers *workers, struc
 	int result = open_device(queues, path);
 
 	if (result == 0) {
+		queues->found_as_swap = block_is_swap(queues->info.dev_id);
 		workers_run(workers, fetch_all, queues);
 		result = atomic_load(&queues->refusal);
 	}

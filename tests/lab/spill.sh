@@ -12,6 +12,9 @@ await_filled client
 wait_for 120 volume_is v '.spill.used_bytes > 0'
 swapping_goes_on v
 
+step "a queue that serves swap can reach the kernel's reserve"
+expect_match "$(on client ps -Lo comm,cls -p "$(volume_status v .pid)")" '^queue-[0-9]+ +RR$'
+
 step "the donors lend more"
 shell_on donor 'ramspan donor resize a 128M; ramspan donor resize b 128M'
 wait_for 300 swapper_has client volume_is v '.spill.held_bytes == 0 and .health == "healthy"'
