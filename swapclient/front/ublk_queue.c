@@ -87,8 +87,9 @@ static void submit(struct tag *tag, enum request_kind kind)
 }
 
 /*
- * io_uring, sockets and a spill's disk all take kernel memory as they go. With RAM full, an ordinary
- * thread would wait for it inside the kernel, and so for the swap-out that it is to serve itself.
+ * io_uring, sockets and a spill's disk all take kernel memory as they go. With RAM full, an
+ * ordinary thread would wait for it inside the kernel, and so for the swap-out that it is to serve
+ * itself.
  */
 static void serve_swap_from_now_on(void)
 {
