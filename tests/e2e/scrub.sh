@@ -37,6 +37,8 @@ test_a_read_takes_the_other_copy_and_the_bad_one_is_mended() {
 	local found
 	rot a 1 10
 	rot b 11 20
+	# Lone reads stay with one donor, so they meet its damage. Longer ones might miss both.
+	dd if="$WORK/v" of=/dev/null bs=4k iflag=direct status=none
 	reads_back v
 	found=$(volume_status v .counters.bad_copies)
 	check test "$found" -gt 0
