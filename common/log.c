@@ -11,6 +11,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <syslog.h>
@@ -32,6 +33,16 @@ static struct {
 /* No lock: a thread that holds one while it waits for memory would stop the others. */
 static _Atomic uint64_t paid_until_ns, dropped_lines;
 
+/* Children inherit the variable with another stderr, so it names the stream that it means. */
+static bool is_journal(const struct stat *status)
+{
+	const char *stream = getenv("JOURNAL_STREAM");
+	char own[48];
+
+	snprintf(own, sizeof(own), "%ju:%ju", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
+	return stream && strcmp(stream, own) == 0;
+}
+
 void log_open(int fd, const char *prefix)
 {
 	struct stat status;
@@ -45,7 +56,7 @@ void log_open(int fd, const char *prefix)
 		return;
 	sink.fd = fd;
 	sink.socket = S_ISSOCK(status.st_mode);
-	sink.journal = sink.socket && getenv("JOURNAL_STREAM");
+	sink.journal = is_journal(&status);
 	text_escape(sink.prefix, sizeof(sink.prefix), prefix);
 	tzset(); /* reads a file, which must not happen later */
 	if (sink.socket || S_ISREG(status.st_mode))

@@ -1,6 +1,7 @@
 /* ramspan-memserver: the process that `ramspan donor start` turns into. */
 #include "common/daemon.h"
 #include "common/log.h"
+#include "common/scribe.h"
 #include "common/text.h"
 #include "memserver/memserver.h"
 
@@ -64,11 +65,12 @@ int main(int argc, char **argv)
 	struct error error;
 
 	daemon_harden();
-	if (donor_options_load(&options, argc - 1, argv + 1, &error) < 0 ||
-	    path_lock_name(SUBJECT_DONOR, options.name, &error) < 0)
+	if (donor_options_load(&options, argc - 1, argv + 1, &error) < 0)
 		return daemon_failed(&error);
 	snprintf(prefix, sizeof(prefix), "donor %s", options.name);
-	log_open(STDERR_FILENO, prefix);
+	log_open(scribe_start(STDERR_FILENO), prefix);
+	if (path_lock_name(SUBJECT_DONOR, options.name, &error) < 0)
+		return daemon_failed(&error);
 	host_lock_process();
 	if (memserver_open(&server, &options, &error) < 0 || catch_signals(&error) < 0) {
 		memserver_close(&server);

@@ -4,8 +4,8 @@
 #include "common/daemon.h"
 #include "common/json.h"
 #include "common/log.h"
+#include "common/scribe.h"
 #include "swapclient/daemon/keeper_state.h"
-#include "swapclient/daemon/scribe.h"
 #include "swapclient/daemon/server.h"
 
 #include <errno.h>

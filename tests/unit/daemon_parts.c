@@ -2,14 +2,17 @@
 #include "admin/daemons.h"
 #include "common/admin_socket.h"
 #include "common/log.h"
+#include "common/scribe.h"
 #include "tests/unit/unit.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -143,6 +146,45 @@ START_TEST(the_log_escapes_and_never_waits_for_its_reader)
 }
 END_TEST
 
+static void *splice_for_ever(void *pair)
+{
+	const int *fds = pair;
+
+	splice(fds[0], NULL, fds[1], NULL, 1, 0);
+	return NULL;
+}
+
+/* A splice into a full socket keeps the pipe's lock, as a reader that waits for swap does. */
+START_TEST(the_log_never_waits_for_a_reader_that_holds_its_pipe)
+{
+	int ends[2], full[2];
+	char text[256] = "";
+	pthread_t reader;
+	struct stat status;
+
+	ck_assert_int_eq(pipe(ends), 0);
+	ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, full), 0);
+
+	int fd = scribe_start(ends[1]), pair[] = { ends[0], full[0] };
+
+	log_open(fd, "test");
+	while (send(full[0], text, sizeof(text), MSG_DONTWAIT) > 0)
+		continue;
+	ck_assert_int_eq(write(ends[1], "x", 1), 1);
+	ck_assert_int_eq(pthread_create(&reader, NULL, splice_for_ever, pair), 0);
+	usleep(100000);
+	log_info("not held up");
+
+	while (recv(full[1], text, sizeof(text), MSG_DONTWAIT) > 0)
+		continue;
+	pthread_join(reader, NULL);
+	ck_assert_int_gt(read(ends[0], text, sizeof(text) - 1), 0);
+	ck_assert_ptr_nonnull(strstr(text, "test: not held up"));
+	/* The scribe's own memory may be in swap too. */
+	ck_assert(fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode));
+}
+END_TEST
+
 START_TEST(the_log_is_limited_in_rate)
 {
 	FILE *file = tmpfile();
@@ -165,4 +207,5 @@ END_TEST
 UNIT_MAIN(the_socket_carries_answers_and_errors_under_a_long_folder,
 	  a_blocked_handler_delays_nobody_else,
 	  a_name_is_in_use_until_every_copy_of_its_lock_is_closed,
-	  the_log_escapes_and_never_waits_for_its_reader, the_log_is_limited_in_rate)
+	  the_log_escapes_and_never_waits_for_its_reader,
+	  the_log_never_waits_for_a_reader_that_holds_its_pipe, the_log_is_limited_in_rate)

@@ -1,16 +1,21 @@
-#include "swapclient/daemon/scribe.h"
+#include "common/scribe.h"
 
-#include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 _Noreturn static void copy(int from, int to)
 {
 	char lines[PIPE_BUF];
+	sigset_t all;
 	ssize_t count;
 
+	/* The signal that stops a daemon must not cut off its last lines. */
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
 	prctl(PR_SET_NAME, "ramspan-log");
 	dup2(from, STDIN_FILENO);
 	dup2(to, STDOUT_FILENO);
@@ -26,7 +31,8 @@ int scribe_start(int fd)
 	struct stat status;
 	int ends[2];
 
-	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || pipe2(ends, O_CLOEXEC) < 0)
+	if (fstat(fd, &status) < 0 || !(S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode)) ||
+	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return fd;
 
 	pid_t pid = fork();
