@@ -10,6 +10,7 @@
 #include <infiniband/verbs.h>
 #include <malloc.h>
 #include <openssl/ssl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -88,6 +89,13 @@ int reserve_check(struct error *error)
 		return fail(
 			error, EPERM,
 			"cannot shield the client from memory pressure, which swap needs. Run it as root, with CAP_SYS_RESOURCE");
+
+	bool urgent = thread_begin_urgent();
+
+	if (sched_getscheduler(0) == SCHED_OTHER)
+		log_warning(
+			"real-time priority is not allowed here, so the host can hang if its RAM runs out while a donor is away. Give the client CAP_SYS_NICE, and its cgroup real-time runtime");
+	thread_end_urgent(urgent);
 	return 0;
 }
 

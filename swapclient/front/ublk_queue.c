@@ -1,7 +1,6 @@
 #include "swapclient/front/ublk_queue.h"
 
 #include "common/clock.h"
-#include "common/thread.h"
 #include "swapclient/front/block_node.h"
 #include "swapclient/front/front_buffers.h"
 
@@ -86,24 +85,10 @@ static void submit(struct tag *tag, enum request_kind kind)
 	queue_submit(tag->queue, &tag->request);
 }
 
-/*
- * io_uring, sockets and a spill's disk all take kernel memory as they go. With RAM full, an
- * ordinary thread would wait for it inside the kernel, and so for the swap-out that it is to serve
- * itself.
- */
-static void serve_swap_from_now_on(void)
-{
-	static _Thread_local bool tried;
-
-	if (!tried)
-		thread_begin_urgent();
-	tried = true;
-}
-
 static void serve(struct tag *tag)
 {
 	if (tag->descriptor->op_flags & UBLK_IO_F_SWAP)
-		serve_swap_from_now_on();
+		ring_serve_swap(queue_ring(tag->queue));
 	switch (ublksrv_get_op(tag->descriptor)) {
 	case UBLK_IO_OP_READ:
 		submit(tag, REQUEST_READ);
@@ -148,7 +133,7 @@ static void fetch_all(struct worker *worker, void *argument)
 	if (worker->index >= queues->info.nr_hw_queues)
 		return;
 	if (queues->found_as_swap)
-		serve_swap_from_now_on();
+		ring_serve_swap(queue_ring(worker->queue));
 	atomic_fetch_add(&queues->live_tags, depth);
 	for (uint16_t number = 0; number < depth; number++) {
 		size_t index = (size_t)worker->index * depth + number;

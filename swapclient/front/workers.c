@@ -2,13 +2,18 @@
 
 #include "common/clock.h"
 #include "common/thread.h"
+#include "swapclient/transport/ring.h"
 
 #include <stdio.h>
 
 static void *work(void *argument)
 {
 	struct worker *worker = argument;
+	/* A thread's first use of io_uring takes kernel memory, and a revival may find none. */
+	bool urgent = thread_begin_urgent();
 
+	ring_run(queue_ring(worker->queue), 0);
+	thread_end_urgent(urgent);
 	while (!worker->stopping) {
 		worker_errand *errand = atomic_load_explicit(&worker->errand, memory_order_acquire);
 

@@ -45,6 +45,7 @@ static void start_slot(struct file_link *file, struct transfer *transfer)
 	uint64_t place =
 		file->first_byte + transfer->slab_address + transfer->offset + transfer->scratch;
 
+	ring_expect_allocation(file->ring);
 	file->free_slots = slot->next_free;
 	slot->transfer = transfer;
 	if (transfer->kind == TRANSFER_READ)

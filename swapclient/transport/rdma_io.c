@@ -50,6 +50,7 @@ static void break_link(struct rdma_link *rdma, int status)
 {
 	if (!rdma->broken)
 		rdma->broken = status;
+	ring_expect_allocation(rdma->ring);
 	rdma_link_hang_up(rdma);
 	for (unsigned i = 0; i < rdma->lane_count; i++) {
 		for (struct lane *lane = &rdma->lanes[i]; lane->oldest != lane->next;) {
@@ -340,6 +341,7 @@ static void rdma_arm(struct link *link)
 
 static void rdma_start(struct link *link, struct ring *ring, struct transfer_list *done)
 {
+	ring_expect_allocation(ring);
 	rdma_of(link)->ring = ring;
 	rdma_of(link)->done = done;
 }

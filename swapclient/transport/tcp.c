@@ -150,6 +150,9 @@ static void pump(struct tcp_link *tcp)
 		admit(tcp);
 		start_stream(tcp, &tcp->out);
 		start_stream(tcp, &tcp->in);
+		/* Also for a send that found the socket full, and goes on later. */
+		if (tcp->out.busy || tcp->in.busy)
+			ring_expect_allocation(tcp->ring);
 	} else if (!tcp->out.busy && !tcp->in.busy) {
 		while (tcp->oldest != tcp->next)
 			give_back_oldest(tcp, tcp->broken);
@@ -163,6 +166,7 @@ static void break_link(struct tcp_link *tcp, int status)
 	if (tcp->broken)
 		return;
 	tcp->broken = status;
+	ring_expect_allocation(tcp->ring);
 	shutdown(tcp->fd, SHUT_RDWR);
 }
 
