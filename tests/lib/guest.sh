@@ -8,6 +8,7 @@ POLL_SECONDS=0.3
 declare -A guest_pid=()
 kernel_trouble='WARNING:|BUG:|Oops|Kernel panic|blocked for more than|detected stall|Out of memory'
 kernel_trouble+='|page allocation failure|I/O error|-error on swap|segfault at|traps:|EXT4-fs error'
+kernel_trouble+='|ib_modify_qp to RTS'
 kernel_expected='^$'
 
 # on GUEST COMMAND...: runs it there as root, with no shell and no input. Several may run at once.
@@ -59,8 +60,9 @@ favoured() {
 start_guest() {
 	local name=$1 memory=$2 number=1 base=$WORK/$1 arguments
 	[ "$name" = client ] || number=2
-	# Emulation makes string instructions and five-level paging slow.
-	local qemu=(-accel "tcg,thread=multi" -cpu "${LAB_CPU:-max,la57=off,erms=off,fsrm=off}"
+	# Emulation makes string instructions and five-level paging slow. QEMU 7.2 leaves garbage in
+	# EFLAGS after a cmpxchg16b that follows an interrupt, and the kernel dies of a double fault.
+	local qemu=(-accel "tcg,thread=multi" -cpu "${LAB_CPU:-max,la57=off,erms=off,fsrm=off,cx16=off}"
 		-smp $((3 - number)) -nodefaults -display none -no-reboot -device "virtio-serial,max_ports=2")
 	for ((arguments = 3; arguments < $#; arguments += 2)); do
 		add_guest_option "$name" "${@:arguments:2}"
@@ -145,12 +147,23 @@ await_power_off() {
 	check grep -aq 'reboot: Power down' "$WORK/$1.console"
 }
 
-# set_link on|off: both ends lose or regain their carrier.
+# set_link on|off: both ends lose or regain their carrier. Not while a connection is being made,
+# which can fail soft-RoCE for good: docs/transports.md says how.
 set_link() {
 	local name
 	for name in client donor; do
 		echo "set_link cable $1" >"$WORK/$name.monitor.in"
 	done
+}
+
+# cut_cable, mend_cable: every packet is lost, as beyond a switch, and both ends keep their carrier.
+cut_cable() {
+	printf '%s\n' "chardev-add null,id=void" \
+		"object_add filter-redirector,id=cut,netdev=cable,outdev=void" >"$WORK/client.monitor.in"
+}
+
+mend_cable() {
+	printf '%s\n' "object_del cut" "chardev-remove void" >"$WORK/client.monitor.in"
 }
 
 # netem ARGUMENT...: shapes each direction, so "delay 500us" adds 1 ms to a round trip.
