@@ -202,6 +202,8 @@ static int turn_on(const struct volume_options *options, bool force, struct erro
 	if (daemon_status(SUBJECT_VOLUME, options->name, &status, error) < 0 ||
 	    turn_on_devices(status, options, force, error) < 0)
 		return error_result(error);
+	if (options->transport == TRANSPORT_RDMA)
+		say("warning: with --transport rdma, the host can hang if its RAM runs out while a donor is away. With auto, TCP steps in until RDMA is back");
 	if (options->tune)
 		tuning_apply(options->name);
 	return 0;

@@ -100,7 +100,7 @@ int rehearse(struct service_config *config, uint32_t donors, struct error *error
 		run_probes(probes, count, loop);
 	while (count)
 		session_destroy(probes[--count].session);
-	dial_disconnect_ended(NEVER);
+	dial_disconnect_all();
 	loop_destroy(loop);
 	return result;
 }

@@ -383,7 +383,7 @@ void service_stop(struct log_service *service)
 	for (unsigned i = 0; i < service->region_count; i++)
 		region_destroy(service->regions[i]);
 	dlog_destroy(service->log);
-	dial_disconnect_ended(NEVER);
+	dial_disconnect_all();
 	ring_destroy(service->ring);
 	if (service->loop)
 		loop_destroy(service->loop);

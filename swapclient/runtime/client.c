@@ -244,7 +244,7 @@ void client_close(struct client *client, bool release)
 	for (unsigned i = 0; i < CLIENT_QUEUE_PLACES; i++)
 		if (client_queue_at(client, i))
 			queue_destroy(client_queue_at(client, i));
-	dial_disconnect_ended(NEVER);
+	dial_disconnect_all();
 	spill_side_close(client, release);
 	if (client->loop)
 		loop_destroy(client->loop);

@@ -43,10 +43,12 @@ int dial_rdma(struct dial **started, struct loop *loop, struct dial_order *order
 
 /*
  * Tells donors of the RDMA links that were destroyed a while before that time, and frees what is
- * left of them. Call it when a heartbeat sent then has been answered, and with NEVER after the last
- * link.
+ * left of them. Call it when a heartbeat sent then has been answered. It does not wait.
  */
 void dial_disconnect_ended(uint64_t sent_ns);
+
+/* The same for all of them, after the last link. It waits. */
+void dial_disconnect_all(void);
 
 /* Whether this host has an RDMA device. */
 bool dial_has_rdma(void);

@@ -76,12 +76,9 @@ struct rdma_link {
 	struct ibv_mr *mailbox_registration;
 
 	struct rdma_ids *ids;
-	bool connected; /* every lane has been */
 };
 
-void rdma_ids_destroy(struct rdma_ids *ids);
-
-/* Leaves that to dial_disconnect_ended. Any thread. */
+/* Leaves them to dial_disconnect_ended. Any thread. */
 void rdma_ids_destroy_later(struct rdma_ids *ids);
 
 /* Makes a zeroed struct a link that can be destroyed, however far its building gets. */

@@ -73,10 +73,7 @@ void rdma_link_release(struct rdma_link *rdma)
 		rdma->ids->each[i] = rdma->lanes[i].id;
 		free(rdma->lanes[i].transfers);
 	}
-	if (rdma->connected)
-		rdma_ids_destroy_later(rdma->ids);
-	else
-		rdma_ids_destroy(rdma->ids);
+	rdma_ids_destroy_later(rdma->ids);
 	if (rdma->card)
 		card_give(rdma->card);
 }
@@ -309,7 +306,6 @@ static int take_events(struct rdma_dial *dial, struct error *error)
 		if (result)
 			return result;
 	}
-	dial->rdma->connected = true;
 	return 1;
 }
 

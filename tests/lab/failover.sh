@@ -32,9 +32,25 @@ survive_packet_loss() {
 }
 
 survive_30_seconds_without_the_link() {
-	set_link off
+	cut_cable
 	wait_for 90 volume_is v '.health == "stalled" and all(.donors[]; .down_ms >= 30000)'
-	set_link on
+	mend_cable
+	swapping_goes_on v
+	wait_healthy v 300
+}
+
+# The kernel's workers that make RDMA connections then wait for swap. The higher mark does what
+# programs do when they take the last free page. It comes first, while the kernel has nothing cached
+# from an earlier reconnection.
+survive_a_link_that_returns_with_ram_full() {
+	local mark=/proc/sys/vm/min_free_kbytes usual
+	usual=$(on client @read $mark)
+	cut_cable
+	wait_for 90 volume_is v 'all(.donors[]; .down_ms >= 3000)'
+	on client @write $mark $(($(meminfo client MemFree) * 3 / 2 / 1024))
+	mend_cable
+	wait_for 120 volume_is v 'all(.donors[]; .state == "up")'
+	on client @write $mark "$usual"
 	swapping_goes_on v
 	wait_healthy v 300
 }
@@ -42,18 +58,21 @@ survive_30_seconds_without_the_link() {
 boot_two 256 512
 netem loss 0% # now, since a new qdisc breaks soft-RoCE's busy connections, and a changed one does not
 start_donors 128M a b
-attach v 128M "$(address_of a b)" --transport rdma --swap
+attach v 128M "$(address_of a b)" --swap
 expect_failed_writes
 start_swapper client "$(by_tier 8 48)"
 await_filled client
 
 for ((round = 0; round < $(by_tier 1 5); round++)); do
-	for fault in a_frozen_donor a_donor_that_restarts_empty packet_loss 30_seconds_without_the_link; do
+	for fault in a_link_that_returns_with_ram_full a_frozen_donor a_donor_that_restarts_empty \
+		packet_loss 30_seconds_without_the_link; do
+		await_rdma v
 		step "${fault//_/ }"
 		"survive_$fault"
 	done
 done
 
+await_rdma v
 step "a killed donor: the refilled one must have every page"
 kill_donor a
 swapping_goes_on v

@@ -8,7 +8,7 @@
 
 boot_two 256 640
 start_donors 192M a b
-attach v 192M "$(address_of a b)" --transport rdma --swap --queues 2 --queue-depth 16 \
+attach v 192M "$(address_of a b)" --swap --queues 2 --queue-depth 16 \
 	--write-timeout 5m --repair-delay 5m
 # In a file system of the guest's own that cannot be swapped.
 shell_on client 'mount -t ramfs ramfs /mnt; touch /mnt/victim'
@@ -19,6 +19,7 @@ start_swapper client 16
 await_filled client
 
 for ((round = 1; round <= $(by_tier 3 30); round++)); do
+	await_rdma v
 	swapping_goes_on v
 	pid=$(volume_status v .pid)
 	on client @write /mnt/victim "$pid"
@@ -35,6 +36,7 @@ for ((round = 1; round <= $(by_tier 3 30); round++)); do
 done
 
 step "a restart under the same load"
+await_rdma v
 swapping_goes_on v
 pid=$(volume_status v .pid)
 on client ramspan restart v

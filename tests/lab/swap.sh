@@ -9,7 +9,8 @@ for ((run = 1; run <= $(by_tier 1 5); run++)); do
 	step "run $run"
 	boot_two 384 1280
 	start_donors 512M a b
-	attach v 512M "$(address_of a b)" --transport rdma --swap
+	attach v 512M "$(address_of a b)" --transport rdma --swap | tee "$WORK/output"
+	check grep -q "warning: with --transport rdma" "$WORK/output"
 	on client pagecheck 400 1 4 64
 
 	step "the pages crossed the cable, and no donor's CPU served one"

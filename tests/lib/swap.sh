@@ -35,6 +35,11 @@ swapping_goes_on() {
 	wait_for 180 swapper_has "$(guest_of "$1")" volume_is "$1" ".counters | $more"
 }
 
+# await_rdma VOLUME: with RAM full, a donor may come back over TCP first.
+await_rdma() {
+	wait_for 180 volume_is "$1" 'all(.donors[]; .state == "up" and .transport == "rdma")'
+}
+
 # stop_swapper GUEST: it checks every page once more.
 stop_swapper() {
 	signal_on "$1" TERM "$(sed -n 's/^filled //p' "$WORK/$1.swapper")"
