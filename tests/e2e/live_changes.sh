@@ -61,6 +61,18 @@ test_a_configured_volume_keeps_its_changes() {
 	expect_donors a b
 }
 
+test_changes_stored_in_format_1_are_taken_up_and_a_newer_format_is_refused() {
+	local sample='{"run":1,"arguments":{},"configured":{"size":"4 MiB"},
+		"changed":{"size":"6 MiB","copies":"1"},"version":1}'
+	configure "size = 4M" "donor = $(address_of a b)"
+	mkdir -m 700 "$RAMSPAN_STATE_DIR/volumes"
+	echo "${sample/%1\}/2\}}" >"$RAMSPAN_STATE_DIR/volumes/v.changes"
+	expect_error 1 'from a newer ramspan' ramspan attach v --background
+	echo "$sample" >"$RAMSPAN_STATE_DIR/volumes/v.changes"
+	ramspan attach v --background
+	check volume_is v ".size_bytes == 6 * $MIB and .copies == 1"
+}
+
 test_a_volume_without_a_file_forgets_its_changes_at_detach() {
 	attach_file v 4M "$(address_of a b)"
 	ramspan grow v 6M
