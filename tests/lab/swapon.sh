@@ -11,6 +11,10 @@ priorities() {
 	on client @read /proc/swaps | awk '/ublkb/ { print $5 }' | paste -sd' '
 }
 
+has_warned() {
+	grep -q 'real-time priority is not allowed' <<<"$(on client @read "/run/ramspan/volumes/$1.log")"
+}
+
 boot_one 512 --disk 8
 start_donor a 128M
 reserve=$(setting min_free_kbytes)
@@ -70,8 +74,15 @@ shell_on client 'yes ramspan | head -c 64M | cmp - /run/held/data'
 check volume_is v '.used_bytes == 0'
 on client ramspan detach v
 
+step "a client that cannot reach the kernel's reserve says so"
+on client setpriv --bounding-set -sys_nice ramspan attach n --size 4M --donor "$(address_of a)" \
+	--key-file "$KEY" --copies 1 --allow-local --swap --background
+wait_for 30 has_warned n
+on client ramspan detach n
+
 step "a swap volume that was given a file system needs --force"
 attach w 4M "$(address_of a)" --copies 1 --allow-local --swap
+not has_warned w
 shell_on client 'swapoff /dev/ramspan/w && mkfs.ext4 -qF /dev/ramspan/w'
 expect_error 1 'would be lost' on client ramspan detach w
 on client ramspan detach w --force
