@@ -1,28 +1,9 @@
-/* Threads that run a loop, and the letters by which the donor's threads hand each other work. */
+/* The donor's threads that run a loop, and take work by letter. */
 #pragma once
 
-#include "common/loop.h"
+#include "common/letterbox.h"
 
 #include <pthread.h>
-
-/* Embed it in what it is about. It may be posted again once `open` has been called. */
-struct letter {
-	struct letter *next;
-	void (*open)(struct letter *letter);
-};
-
-/* Letters are opened in the order of posting, by the thread that runs the box's loop. */
-struct letterbox {
-	struct watch watch;
-	pthread_mutex_t lock;
-	struct letter *first, **end;
-};
-
-int letterbox_init(struct letterbox *box, struct loop *loop, struct error *error);
-
-/* Any thread. */
-void letterbox_post(struct letterbox *box, struct letter *letter, void (*open)(struct letter *));
-void letterbox_wake(struct letterbox *box);
 
 struct worker {
 	struct loop *loop;

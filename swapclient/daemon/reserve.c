@@ -120,7 +120,7 @@ static void *do_nothing(void *argument)
 /* The C library keeps the stacks of threads that have ended, for the next ones. */
 static void ready_stacks(unsigned wanted)
 {
-	pthread_t threads[VOLUME_MAX_QUEUES + 1];
+	pthread_t threads[VOLUME_MAX_QUEUES + 2];
 	struct error error;
 	unsigned count = 0;
 

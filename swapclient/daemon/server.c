@@ -47,7 +47,8 @@ static void tell_cost(struct server *server, struct error *message)
 
 static void announce(struct server *server)
 {
-	struct needs needs = { reserve_heap_size(), server->host.workers.count + 1 };
+	/* The threads: the queues, control and the RDMA dialler. */
+	struct needs needs = { reserve_heap_size(), server->host.workers.count + 2 };
 	struct message message = { .kind = MESSAGE_SERVING, .needs = needs };
 	json_object *paths = json_object_new_array();
 	struct client_shape shape;

@@ -63,7 +63,7 @@ int links_after_welcome(struct session *session, struct error *error)
 
 	error_set(&why, EPROTONOSUPPORT, false, "the donor offers no RDMA: %s",
 		  text_escape(text, sizeof(text), welcome->no_rdma));
-	session->linked_rdma = session->shun_rdma = false;
+	session->linked_rdma = false;
 	session->trial_due_ns = NEVER;
 	session->facts.rdma = possible && !shunned;
 	if (possible && shunned) {
@@ -114,9 +114,10 @@ static void dial_failed(struct dialling *dialling, const struct error *why)
 		return;
 	}
 	fall_back(session, why->text);
+	/* Otherwise every reconnection would wait as long again before it turned to TCP. */
+	session->shun_rdma |= session->linked_rdma || why->code == ETIMEDOUT;
 	if (dialling->trial)
 		return;
-	session->shun_rdma = session->linked_rdma;
 	if (session->linked_rdma)
 		session_drop(session, why);
 	else
@@ -135,6 +136,8 @@ static void on_dialled(struct dial_order *order, struct link *link, const struct
 	} else if (dialling->trial) {
 		link->ops->destroy(link);
 		session->facts.can_upgrade = true;
+		session->shun_rdma = false;
+		session->trial_interval_ns = 0;
 	} else {
 		session->linked_rdma = dialling->rdma;
 		session->events.linked(session->context, dialling->cookie, link);

@@ -91,7 +91,7 @@ struct session {
 	struct dialling dials[SESSION_DIALS_MAX];
 	bool asked_rdma;  /* in this connection's hello */
 	bool linked_rdma; /* since `up` */
-	bool shun_rdma;	  /* at the next connection */
+	bool shun_rdma;	  /* until a trial works */
 	uint64_t trial_due_ns, trial_interval_ns;
 };
 

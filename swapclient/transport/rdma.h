@@ -1,6 +1,6 @@
 /*
  * A link over RDMA: one or more reliable connections, its lanes, that share a completion queue.
- * rdma_connect.c builds it on the control thread; rdma_io.c is what its queue calls.
+ * rdma_connect.c builds it on the dialler's thread; rdma_io.c is what its queue calls.
  *
  * The first lane carries the writes, and the others the reads. A queue pair works in order, so on a
  * shared one a fault would wait behind a batch of swap-out. Soft-RoCE also mistakes the answer to a
@@ -78,8 +78,14 @@ struct rdma_link {
 	struct rdma_ids *ids;
 };
 
-/* Leaves them to dial_disconnect_ended. Any thread. */
+/* Any thread. The second waits for the kernel's workers, and takes those that were due by then. */
 void rdma_ids_destroy_later(struct rdma_ids *ids);
+void rdma_ids_destroy_due(uint64_t until_ns);
+bool rdma_ids_are_waiting(void);
+
+/* As dial_rdma, but on the loop's own thread, which may then wait for the kernel's workers. */
+int rdma_dial_start(struct dial **started, struct loop *loop, struct dial_order *order,
+		    struct error *error);
 
 /* Makes a zeroed struct a link that can be destroyed, however far its building gets. */
 void rdma_link_init(struct rdma_link *rdma);

@@ -365,8 +365,8 @@ static int begin(struct rdma_dial *dial, struct error *error)
 	return open_lane(dial, rdma->lanes, error);
 }
 
-int dial_rdma(struct dial **started, struct loop *loop, struct dial_order *order,
-	      struct error *error)
+int rdma_dial_start(struct dial **started, struct loop *loop, struct dial_order *order,
+		    struct error *error)
 {
 	struct rdma_dial *dial = malloc(sizeof(*dial));
 

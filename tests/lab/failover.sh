@@ -2,7 +2,7 @@
 # Under live swap over RDMA, donors die, freeze and restart, and the link drops and loses packets.
 # tiers: test soak
 # limit: 900
-# soak-limit: 7200
+# soak-limit: 2400
 . tests/lib/swap.sh
 
 is_down() {
