@@ -3,7 +3,7 @@
 #define SLICE_NS (10 * MILLISECOND)
 #define REST_MAX_NS (2 * SECOND)
 
-enum { REST_FACTOR = 4, COPIES_IN_USE = 2 };
+enum { REST_FACTOR = 7, COPIES_IN_USE = 2 };
 
 uint64_t pace_ask(struct pace *pace, unsigned copying, bool far, uint64_t now_ns)
 {

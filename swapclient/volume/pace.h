@@ -1,6 +1,6 @@
 /*
- * When the mover may copy. While the volume is in use it works in short slices and rests four times
- * as long, and between sites it keeps to `move-rate`. The control thread owns it.
+ * When the mover may copy. While the volume is in use it works in short slices and rests seven
+ * times as long, and between sites it keeps to `move-rate`. The control thread owns it.
  */
 #pragma once
 

@@ -28,10 +28,10 @@ START_TEST(an_idle_volume_is_mended_at_full_speed)
 }
 END_TEST
 
-START_TEST(a_volume_in_use_leaves_the_mover_a_fifth_of_the_time)
+START_TEST(a_volume_in_use_leaves_the_mover_an_eighth_of_the_time)
 {
-	ck_assert_uint_ge(copies_made(true, 0), 1950);
-	ck_assert_uint_le(copies_made(true, 0), 2050);
+	ck_assert_uint_ge(copies_made(true, 0), 1200);
+	ck_assert_uint_le(copies_made(true, 0), 1300);
 }
 END_TEST
 
@@ -43,5 +43,5 @@ START_TEST(moves_between_sites_keep_to_the_rate)
 END_TEST
 
 UNIT_MAIN(an_idle_volume_is_mended_at_full_speed,
-	  a_volume_in_use_leaves_the_mover_a_fifth_of_the_time,
+	  a_volume_in_use_leaves_the_mover_an_eighth_of_the_time,
 	  moves_between_sites_keep_to_the_rate)
