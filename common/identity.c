@@ -54,6 +54,24 @@ void identity_read(struct identity *identity)
 		hash_file(identity->machine_id, "/proc/sys/kernel/random/boot_id", host);
 }
 
+void identity_bind(uint8_t bound[ID_BYTES], const uint8_t image_id[ID_BYTES],
+		   const uint8_t hardware_id[ID_BYTES])
+{
+	uint8_t both[2 * ID_BYTES], digest[SHA256_DIGEST_LENGTH];
+
+	memcpy(both, image_id, ID_BYTES);
+	memcpy(both + ID_BYTES, hardware_id, ID_BYTES);
+	SHA256(both, sizeof(both), digest);
+	memcpy(bound, digest, ID_BYTES);
+}
+
+bool id_is_zero(const uint8_t id[ID_BYTES])
+{
+	static const uint8_t zeros[ID_BYTES];
+
+	return !memcmp(id, zeros, ID_BYTES);
+}
+
 void random_fill(void *bytes, size_t count)
 {
 	for (size_t done = 0; done < count;) {

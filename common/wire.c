@@ -17,7 +17,7 @@ static size_t fixed_bytes(uint16_t type)
 		[WIRE_HELLO] = sizeof(struct wire_hello),
 		[WIRE_WELCOME] = sizeof(struct wire_welcome),
 		[WIRE_HEARTBEAT] = sizeof(struct wire_heartbeat),
-		[WIRE_STANDING] = sizeof(struct wire_standing),
+		[WIRE_STANDING] = sizeof(struct wire_update),
 		[WIRE_LIST] = sizeof(struct wire_list),
 		[WIRE_LEASE] = sizeof(struct wire_lease),
 		[WIRE_SLABS] = offsetof(struct wire_slabs, slabs),
@@ -26,6 +26,8 @@ static size_t fixed_bytes(uint16_t type)
 		[WIRE_TOKENS] = offsetof(struct wire_tokens, tokens),
 		[WIRE_SURVEY] = sizeof(struct wire_survey),
 		[WIRE_TEXT] = offsetof(struct wire_text, bytes),
+		[WIRE_JOBS] = offsetof(struct wire_jobs, jobs),
+		[WIRE_RECLAIM] = offsetof(struct wire_jobs, jobs),
 	};
 
 	return type < ARRAY_SIZE(sizes) ? sizes[type] : 0;
@@ -47,6 +49,11 @@ static size_t list_bytes(const struct wire_message *message)
 		return (size_t)message->tokens.count * WIRE_TOKEN_BYTES;
 	case WIRE_TEXT:
 		return min_u64(message->text.count, too_long);
+	case WIRE_JOBS:
+	case WIRE_RECLAIM:
+		if (message->jobs.count > WIRE_JOBS_MAX)
+			return too_long;
+		return message->jobs.count * sizeof(struct wire_job);
 	default:
 		return 0;
 	}

@@ -17,6 +17,7 @@ enum {
 	WIRE_TOKENS_MAX = 64,
 	WIRE_SLABS_MAX = 120,
 	WIRE_ENDPOINTS_MAX = 4,
+	WIRE_JOBS_MAX = 120,
 };
 
 /* A slab's size is a power of two between these. */
@@ -40,6 +41,8 @@ enum wire_type {
 	WIRE_GOODBYE = 13, /* -> DONE: frees every slab and ends the session */
 	WIRE_SURVEY = 14,  /* -> TEXT: the donor's status as JSON, as far as this tenant may see */
 	WIRE_TEXT = 15,
+	WIRE_JOBS = 16,	   /* sent unasked before a welcome: the jobs that the client may judge */
+	WIRE_RECLAIM = 17, /* -> DONE, once the slabs of these jobs, which have ended, are free */
 };
 
 struct wire_header {
@@ -61,6 +64,12 @@ enum wire_holder {
 	WIRE_HOLDER_PROBE = 3, /* its slabs end with the control connection */
 };
 
+/* How a later process on the same kernel can tell that a job has ended. 0: not in that way. */
+struct wire_job_marks {
+	uint64_t network_id; /* of its network namespace, where a job keeps a socket bound */
+	uint64_t lock_id;    /* of the file that a job keeps locked. 0 for any other client */
+};
+
 struct wire_hello {
 	uint16_t version_min, version_max;
 	uint8_t holder; /* enum wire_holder */
@@ -78,8 +87,14 @@ struct wire_hello {
 	char name[NAME_BYTES], host[NAME_BYTES], site[NAME_BYTES];
 	/* Random for each opening of a log. An equal generation is stale too if this differs. */
 	uint8_t writer_id[ID_BYTES];
-	uint64_t uptime_ms; /* of its host: a volume heard from since then is not an earlier boot's
-			     */
+	/* Of its host: a volume heard from since then is not an earlier boot's. */
+	uint64_t uptime_ms;
+	/*
+	 * What clones of one image share, while `machine_id` also covers the hardware. Zeros from
+	 * release 0.1.0, whose `machine_id` is this.
+	 */
+	uint8_t image_id[ID_BYTES];
+	struct wire_job_marks job;
 };
 
 enum wire_mode {
@@ -97,6 +112,17 @@ struct wire_standing {
 	uint32_t
 		notice; /* changes with `mode` and `keep_bytes`, and to ask for a fresh heartbeat */
 	uint32_t mode;	/* enum wire_mode */
+};
+
+enum wire_flag {
+	WIRE_KEY_DROPPED = 1, /* the donor would refuse this session's next connection */
+};
+
+/* The body of a STANDING. It grows here, since a welcome has further fields behind its standing. */
+struct wire_update {
+	struct wire_standing standing;
+	uint64_t orphaned_bytes; /* the room that it would gain if absent volumes were reclaimed */
+	uint64_t flags;		 /* enum wire_flag */
 };
 
 enum wire_medium {
@@ -184,6 +210,18 @@ struct wire_text {
 	char bytes[WIRE_BODY_MAX - 8];
 };
 
+/* A job is a volume that ends with its process. */
+struct wire_job {
+	uint8_t holder_id[ID_BYTES];
+	struct wire_job_marks marks;
+};
+
+struct wire_jobs {
+	uint32_t count;
+	uint32_t reserved;
+	struct wire_job jobs[WIRE_JOBS_MAX];
+};
+
 struct wire_message {
 	uint16_t type;
 	uint32_t id;
@@ -193,6 +231,7 @@ struct wire_message {
 		struct wire_welcome welcome;
 		struct wire_heartbeat heartbeat;
 		struct wire_standing standing;
+		struct wire_update update;
 		struct wire_list list;
 		struct wire_lease lease;
 		struct wire_slabs slabs;
@@ -201,6 +240,7 @@ struct wire_message {
 		struct wire_tokens tokens;
 		struct wire_survey survey;
 		struct wire_text text;
+		struct wire_jobs jobs;
 	};
 };
 
