@@ -1,5 +1,6 @@
 #include "admin/daemons.h"
 
+#include "admin/interrupt.h"
 #include "admin/terminal.h"
 #include "common/admin_socket.h"
 #include "common/text.h"
@@ -15,7 +16,7 @@
 
 void pause_for(uint64_t ns)
 {
-	nanosleep(&(struct timespec){ (time_t)(ns / SECOND), (long)(ns % SECOND) }, NULL);
+	interrupt_wait(-1, clock_ns() + ns, false);
 }
 
 bool patience_ran_out(struct patience *patience, bool blocked, uint64_t mark, uint64_t limit_ns)
@@ -55,20 +56,32 @@ static int explain_absence(enum subject subject, const char *name, struct error 
 		    name, name);
 }
 
+static bool await_change(int fd, uint64_t deadline_ns)
+{
+	return interrupt_wait(fd, deadline_ns, true);
+}
+
+static bool await_status(int fd, uint64_t deadline_ns)
+{
+	return interrupt_wait(fd, deadline_ns, false);
+}
+
 static int ask(enum subject subject, const char *name, json_object *request, uint64_t timeout_ns,
 	       json_object **result, struct error *error)
 {
 	uint64_t deadline_ns = clock_ns() + min_u64(timeout_ns, START_PATIENCE_NS);
+	admin_wait *wait = json_is(request, "command", "status") ? await_status : await_change;
 
 	for (;;) {
-		int status = admin_call(subject, name, json_object_get(request), timeout_ns, result,
-					error);
+		int status = admin_call_waiting(subject, name, json_object_get(request), timeout_ns,
+						wait, result, error);
 
 		if (status != -ENOENT)
 			return status;
 		if (!path_name_in_use(subject, name) || clock_ns() > deadline_ns)
 			return explain_absence(subject, name, error);
-		pause_for(2 * FIRST_POLL_NS);
+		if (wait(-1, clock_ns() + 2 * FIRST_POLL_NS))
+			return fail(error, ECANCELED, "the command was interrupted");
 	}
 }
 

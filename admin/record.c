@@ -1,12 +1,12 @@
 #include "admin/record.h"
 
+#include "admin/interrupt.h"
 #include "admin/store.h"
 #include "admin/terminal.h"
 #include "common/identity.h"
 #include "common/text.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -264,11 +264,5 @@ void record_describe(const struct option_table *table, json_object *status)
 
 void record_guard(bool on)
 {
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGHUP);
-	sigprocmask(on ? SIG_BLOCK : SIG_UNBLOCK, &signals, NULL);
+	interrupt_hold(on);
 }

@@ -1,5 +1,6 @@
 #include "common/admin_socket.h"
 
+#include "common/cancel.h"
 #include "common/clock.h"
 #include "common/json.h"
 #include "common/text.h"
@@ -17,11 +18,12 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { SERVER_THREADS = 4, BACKLOG = 128, RETRY_MS = 20 };
+enum { FIRST_THREADS = 4, MOST_THREADS = 64, BACKLOG = 128, RETRY_MS = 20 };
 
 #define REQUEST_MAX_BYTES (256 * KIB)
 #define ANSWER_MAX_BYTES (64 * MIB)
 #define CALLER_PATIENCE_NS (5 * SECOND)
+#define CANCEL_LINE "cancel\n"
 
 /* A socket's path holds 107 bytes, so a longer one is reached through its open folder. */
 struct place {
@@ -35,8 +37,15 @@ struct admin_server {
 	int listen_fd, stop_fd;
 	admin_handler *handler;
 	void *context;
-	pthread_t threads[SERVER_THREADS];
-	unsigned thread_count;
+	pthread_mutex_t lock; /* for the rest */
+	pthread_t threads[MOST_THREADS];
+	unsigned thread_count, busy_count;
+	bool stopping;
+};
+
+struct connection {
+	struct admin_server *server;
+	int fd;
 };
 
 /* `path` is the socket's, and is cut down to its folder's. */
@@ -97,6 +106,15 @@ static int send_object(int fd, json_object *object, uint64_t deadline_ns)
 	return status < 0 ? status : send_text(fd, "\n", deadline_ns);
 }
 
+/* Takes nothing past a line's end, where a request's cancellation may be waiting. */
+static ssize_t receive_in_line(int fd, char *bytes, size_t room)
+{
+	ssize_t got = recv(fd, bytes, room, MSG_PEEK);
+	const char *end = got > 0 ? memchr(bytes, '\n', (size_t)got) : NULL;
+
+	return got <= 0 ? got : recv(fd, bytes, end ? (size_t)(end - bytes) + 1 : (size_t)got, 0);
+}
+
 /* Reads through the line's end, since closing with bytes unread would reset the other side. */
 static int parse_line(int fd, json_tokener *parser, size_t room, uint64_t deadline_ns,
 		      json_object **object)
@@ -104,7 +122,7 @@ static int parse_line(int fd, json_tokener *parser, size_t room, uint64_t deadli
 	char bytes[4096];
 
 	for (;;) {
-		ssize_t got = recv(fd, bytes, sizeof(bytes), 0);
+		ssize_t got = receive_in_line(fd, bytes, sizeof(bytes));
 
 		if (got < 0) {
 			int status = await(fd, POLLIN, deadline_ns);
@@ -141,6 +159,38 @@ static int receive_object(int fd, size_t max_bytes, uint64_t deadline_ns, json_o
 	return status == 0 && !json_object_is_type(*object, json_type_object) ? -EPROTO : status;
 }
 
+/* A caller that has only closed its own direction, as netcat does, still wants its answer. */
+static const char *why_cancelled(void *context)
+{
+	const struct connection *connection = context;
+	struct pollfd ends[] = { { .fd = connection->fd },
+				 { .fd = connection->server->stop_fd, .events = POLLIN } };
+	char next[sizeof(CANCEL_LINE)] = "";
+
+	poll(ends, ARRAY_SIZE(ends), 0);
+	recv(connection->fd, next, sizeof(next) - 1, MSG_PEEK);
+	if (ends[0].revents || strcmp(next, CANCEL_LINE) == 0)
+		return "the command was interrupted";
+	return ends[1].revents ? "the daemon is restarting or stopping" : NULL;
+}
+
+static int run_handler(struct connection *connection, json_object *request, json_object *result,
+		       struct error *error)
+{
+	const struct admin_server *server = connection->server;
+	const char *command = json_text(request, "command");
+
+	cancel_set(why_cancelled, connection);
+
+	/* A request may have waited long for a process that was stopped. */
+	int status = strcmp(command, "status") == 0 ? 0 : cancel_test(error);
+
+	if (status == 0)
+		status = server->handler(server->context, command, request, result, error);
+	cancel_set(NULL, NULL);
+	return status;
+}
+
 static int carry_out(struct admin_server *server, int fd, json_object *result, struct error *error)
 {
 	struct ucred caller;
@@ -158,8 +208,7 @@ static int carry_out(struct admin_server *server, int fd, json_object *result, s
 		status = fail_usage(error, -status, "a request must be one line of JSON: %s",
 				    strerror(-status));
 	else
-		status = server->handler(server->context, json_text(request, "command"), request,
-					 result, error);
+		status = run_handler(&(struct connection){ server, fd }, request, result, error);
 	json_object_put(request);
 	return status;
 }
@@ -185,6 +234,31 @@ static void answer(struct admin_server *server, int fd)
 	json_object_put(reply);
 }
 
+static void *serve(void *argument);
+
+/* With the lock. */
+static int add_thread(struct admin_server *server, struct error *error)
+{
+	int status =
+		thread_start(&server->threads[server->thread_count], "admin", serve, server, error);
+
+	server->thread_count += status == 0;
+	return status;
+}
+
+/* One thread stays free, so that no command queues behind those that wait. */
+static void set_busy(struct admin_server *server, bool busy)
+{
+	struct error ignored;
+
+	pthread_mutex_lock(&server->lock);
+	server->busy_count += busy ? 1 : -1;
+	if (server->busy_count == server->thread_count && server->thread_count < MOST_THREADS &&
+	    !server->stopping)
+		add_thread(server, &ignored);
+	pthread_mutex_unlock(&server->lock);
+}
+
 static void *serve(void *argument)
 {
 	struct admin_server *server = argument;
@@ -195,7 +269,9 @@ static void *serve(void *argument)
 		int fd = accept4(server->listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
 		if (fd >= 0) {
+			set_busy(server, true);
 			answer(server, fd);
+			set_busy(server, false);
 			close(fd);
 		} else if (errno != EAGAIN) {
 			poll(wanted, 1, RETRY_MS); /* out of descriptors or memory: do not spin */
@@ -233,20 +309,21 @@ int admin_server_start(struct admin_server **server, enum subject subject, const
 
 	if (!made)
 		return fail(error, ENOMEM, "no memory for the admin socket");
-	*made = (struct admin_server){
-		.listen_fd = -1, .stop_fd = -1, .handler = handler, .context = context
-	};
+	*made = (struct admin_server){ .listen_fd = -1,
+				       .stop_fd = -1,
+				       .handler = handler,
+				       .context = context,
+				       .lock = PTHREAD_MUTEX_INITIALIZER };
 
 	int status = listen_at(made, path);
 
 	if (status < 0)
 		status = fail(error, -status, "cannot make the admin socket in %s: %s", path,
 			      strerror(-status));
-	while (status == 0 && made->thread_count < SERVER_THREADS) {
-		status = thread_start(&made->threads[made->thread_count], "admin", serve, made,
-				      error);
-		made->thread_count += status == 0;
-	}
+	pthread_mutex_lock(&made->lock);
+	while (status == 0 && made->thread_count < FIRST_THREADS)
+		status = add_thread(made, error);
+	pthread_mutex_unlock(&made->lock);
 	if (status < 0) {
 		admin_server_stop(made);
 		return status;
@@ -264,6 +341,9 @@ void admin_server_stop(struct admin_server *server)
 		close(server->place.folder_fd);
 	}
 	if (server->stop_fd >= 0) {
+		pthread_mutex_lock(&server->lock);
+		server->stopping = true;
+		pthread_mutex_unlock(&server->lock);
 		eventfd_write(server->stop_fd, 1);
 		for (unsigned i = 0; i < server->thread_count; i++)
 			pthread_join(server->threads[i], NULL);
@@ -289,7 +369,8 @@ static int connect_to(int fd, char *path, uint64_t deadline_ns)
 	return status;
 }
 
-static int exchange(char *path, json_object *request, uint64_t deadline_ns, json_object **reply)
+static int exchange(char *path, json_object *request, uint64_t deadline_ns, admin_wait *wait,
+		    json_object **reply)
 {
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
@@ -300,6 +381,8 @@ static int exchange(char *path, json_object *request, uint64_t deadline_ns, json
 
 	if (status == 0)
 		status = send_object(fd, request, deadline_ns);
+	while (status == 0 && wait && wait(fd, deadline_ns))
+		send_text(fd, CANCEL_LINE, deadline_ns);
 	if (status == 0)
 		status = receive_object(fd, ANSWER_MAX_BYTES, deadline_ns, reply);
 	close(fd);
@@ -330,13 +413,20 @@ static int explain(int code, const char *what, const char *name, struct error *e
 int admin_call(enum subject subject, const char *name, json_object *request, uint64_t timeout_ns,
 	       json_object **result, struct error *error)
 {
+	return admin_call_waiting(subject, name, request, timeout_ns, NULL, result, error);
+}
+
+int admin_call_waiting(enum subject subject, const char *name, json_object *request,
+		       uint64_t timeout_ns, admin_wait *wait, json_object **result,
+		       struct error *error)
+{
 	uint64_t deadline_ns = timeout_ns == NEVER ? NEVER : clock_ns() + timeout_ns;
 	json_object *reply = NULL;
 	char path[PATH_MAX];
 	int status = path_find(path, FOLDER_RUNTIME, subject, name, "sock", error);
 
 	if (status == 0) {
-		status = exchange(path, request, deadline_ns, &reply);
+		status = exchange(path, request, deadline_ns, wait, &reply);
 		if (status < 0)
 			status = explain(-status, subject_word(subject), name, error);
 	}

@@ -2,8 +2,9 @@
  * The Unix socket between `ramspan` and a daemon, private to its owner. One connection carries one
  * line of JSON each way; docs/admin-protocol.md lists the commands.
  *
- * The server has a few threads of its own with small stacks and all signals blocked, so a handler
- * may block, and may run beside another.
+ * The server has threads of its own with small stacks and all signals blocked, so a handler may
+ * block, and may run beside another. One that waits should call cancel_test, which fails once its
+ * caller has cancelled or gone, or the server is stopping.
  */
 #pragma once
 
@@ -23,7 +24,7 @@ typedef int admin_handler(void *context, const char *command, json_object *reque
 int admin_server_start(struct admin_server **server, enum subject subject, const char *name,
 		       admin_handler *handler, void *context, struct error *error);
 
-/* Lets running handlers finish and answer, and removes the socket. Not from a handler. */
+/* Cancels running handlers, lets them answer, and removes the socket. Not from a handler. */
 void admin_server_stop(struct admin_server *server);
 
 /*
@@ -32,3 +33,11 @@ void admin_server_stop(struct admin_server *server);
  */
 int admin_call(enum subject subject, const char *name, json_object *request, uint64_t timeout_ns,
 	       json_object **result, struct error *error);
+
+/* Returns false once `fd` is readable or the deadline has passed, or true to cancel the request. */
+typedef bool admin_wait(int fd, uint64_t deadline_ns);
+
+/* The same, with a wait of the caller's. After a cancellation the answer tells what was done. */
+int admin_call_waiting(enum subject subject, const char *name, json_object *request,
+		       uint64_t timeout_ns, admin_wait *wait, json_object **result,
+		       struct error *error);
