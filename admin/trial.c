@@ -90,8 +90,12 @@ static void on_left(void *context)
 	(void)context;
 }
 
-static const struct session_events events = { on_up,	 on_down,   on_standing,
-					      on_leased, on_linked, on_left };
+static const struct session_events events = { .up = on_up,
+					      .down = on_down,
+					      .standing = on_standing,
+					      .leased = on_leased,
+					      .linked = on_linked,
+					      .left = on_left };
 
 static void turn_session(struct run *run, uint64_t wait_ns)
 {

@@ -95,6 +95,8 @@ struct wire_hello {
 	 */
 	uint8_t image_id[ID_BYTES];
 	struct wire_job_marks job;
+	/* The store that it last met at this address, or zeros. See docs/protocol.md. */
+	uint8_t store_id[ID_BYTES];
 };
 
 enum wire_mode {
@@ -155,12 +157,17 @@ struct wire_welcome {
 	struct wire_endpoint endpoints[WIRE_ENDPOINTS_MAX]; /* where else it listens */
 };
 
+enum wire_report_flag {
+	/* `last_copy_bytes` is right also while the client is still making its data connections. */
+	WIRE_REPORT_WHILE_LINKING = 1,
+};
+
 struct wire_heartbeat {
 	uint64_t last_copy_bytes;   /* data that could not be read without this donor */
 	uint64_t unprotected_bytes; /* data of the whole volume that is short of copies */
 	uint64_t stuck_bytes;	    /* recalled from this donor, with nowhere to go */
 	uint32_t notice;	    /* the latest that was seen before these were counted */
-	uint32_t reserved;
+	uint32_t flags;		    /* enum wire_report_flag */
 };
 
 struct wire_slab {

@@ -281,8 +281,12 @@ static void *run_steward(void *argument)
 static int add_peer(struct log_service *service, const struct service_config *config,
 		    struct error *error)
 {
-	static const struct session_events events = { on_up,	 on_down,   on_standing,
-						      on_leased, on_linked, on_left };
+	static const struct session_events events = { .up = on_up,
+						      .down = on_down,
+						      .standing = on_standing,
+						      .leased = on_leased,
+						      .linked = on_linked,
+						      .left = on_left };
 	struct service_peer *peer = &service->peers[service->peer_count];
 	struct session_config session = config->session;
 

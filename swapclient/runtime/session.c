@@ -43,6 +43,7 @@ static void hang_up(struct session *session)
 	if (session->fd >= 0)
 		close(session->fd);
 	session->channel = NULL;
+	session->facts.answered = false;
 	session->fd = -1;
 	session->wishes.count = 0;
 	session->asked_count = 0;
@@ -168,6 +169,7 @@ static int receive(struct session *session, struct error *error)
 
 		int result = channel_receive(session->channel, &message, error);
 
+		session->facts.answered = channel_fingerprint(session->channel) != NULL;
 		if (result <= 0)
 			return result;
 		result = talk_hear(session, &message, error);
@@ -342,6 +344,26 @@ void session_set_key(struct session *session, const struct key *key)
 void session_set_timeout(struct session *session, uint64_t timeout_ns)
 {
 	session->config.timeout_ns = timeout_ns;
+}
+
+void session_expect_store(struct session *session, const uint8_t store_id[ID_BYTES])
+{
+	memcpy(session->config.hello.store_id, store_id, ID_BYTES);
+}
+
+void session_hint(struct session *session, const union endpoint *endpoint)
+{
+	struct address *address = &session->facts.address;
+	unsigned place = 0;
+
+	while (place < address->count && !endpoint_equal(&address->endpoints[place], endpoint))
+		place++;
+	if (place == ENDPOINTS_MAX)
+		place--;
+	address->endpoints[place] = *endpoint;
+	address->count = (uint32_t)max_u64(address->count, place + 1);
+	if (session->stage == SESSION_RESTING)
+		session->endpoint = place;
 }
 
 const struct session_facts *session_facts(const struct session *session)

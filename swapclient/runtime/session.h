@@ -55,10 +55,19 @@ struct session_events {
 
 	/* The donor has freed everything. The session does nothing more. */
 	void (*left)(void *context);
+
+	/*
+	 * Optional: whether the donor that has answered at `endpoint` is the one that is meant. An
+	 * error ends the attempt before anything is asked of it, and the next tries another
+	 * endpoint.
+	 */
+	int (*identify)(void *context, const struct wire_welcome *welcome,
+			const union endpoint *endpoint, struct error *error);
 };
 
 struct session_facts {
 	uint64_t rtt_ns;	/* the least of the recent heartbeats */
+	bool answered;		/* the donor has finished the TLS handshake of this connection */
 	bool rdma;		/* of the links made since `up` */
 	bool can_upgrade;	/* on TCP, and a trial shows that RDMA works now: session_reset */
 	char fallback[160];	/* why `auto` took TCP, or empty */
@@ -85,7 +94,7 @@ void session_leave(struct session *session); /* holds across reconnections */
 /* Whether a lease or a release is still unanswered. */
 bool session_has_requests(const struct session *session);
 
-/* What heartbeats say from now on. A new `notice` is sent at once. */
+/* What heartbeats say from now on. A new `notice` or a first last copy is sent at once. */
 void session_report(struct session *session, const struct wire_heartbeat *report);
 
 /* Drops the connection, gives `down` with this reason, and connects again at once. */
@@ -94,5 +103,9 @@ void session_reset(struct session *session, const char *why);
 /* For the next connection. */
 void session_set_key(struct session *session, const struct key *key);
 void session_set_timeout(struct session *session, uint64_t timeout_ns);
+void session_expect_store(struct session *session, const uint8_t store_id[ID_BYTES]);
+
+/* The donor was met at this endpoint. The next attempt starts there. */
+void session_hint(struct session *session, const union endpoint *endpoint);
 
 const struct session_facts *session_facts(const struct session *session);

@@ -67,7 +67,8 @@ bool session_has_requests(const struct session *session)
 
 void session_report(struct session *session, const struct wire_heartbeat *report)
 {
-	session->report_is_news |= report->notice != session->report.notice;
+	session->report_is_news |= report->notice != session->report.notice ||
+				   (report->last_copy_bytes && !session->report.last_copy_bytes);
 	session->report = *report;
 }
 
@@ -252,6 +253,9 @@ static int on_welcome(struct session *session, const struct wire_welcome *welcom
 	const char *fingerprint = channel_fingerprint(session->channel);
 	int result = check_welcome(session, welcome, error);
 
+	if (!result && session->events.identify)
+		result = session->events.identify(session->context, welcome, &session->route.target,
+						  error);
 	if (result)
 		return result;
 	session->welcome = *welcome;

@@ -131,8 +131,12 @@ static void play(struct channel *channel, const uint8_t *data, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const struct session_events events = { on_up,	 on_down,   on_standing,
-						      on_leased, on_linked, on_left };
+	static const struct session_events events = { .up = on_up,
+						      .down = on_down,
+						      .standing = on_standing,
+						      .leased = on_leased,
+						      .linked = on_linked,
+						      .left = on_left };
 	struct channel *channel;
 	int fd;
 

@@ -106,8 +106,12 @@ static void turn_session(uint64_t deadline_ns)
 
 static void open_session(char **argv)
 {
-	static const struct session_events events = { on_up,	 on_down,   on_standing,
-						      on_leased, on_linked, on_left };
+	static const struct session_events events = { .up = on_up,
+						      .down = on_down,
+						      .standing = on_standing,
+						      .leased = on_leased,
+						      .linked = on_linked,
+						      .left = on_left };
 	struct session_config config = { .transport = expects_rdma ? TRANSPORT_RDMA : TRANSPORT_TCP,
 					 .hello = { .holder = WIRE_HOLDER_VOLUME,
 						    .name = "linkcheck",
