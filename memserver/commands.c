@@ -41,7 +41,7 @@ static bool is_held_by_orphan(const struct holder *holder)
 static int stop(const struct call *call)
 {
 	struct memserver *server = call->server;
-	const struct holder *holder;
+	struct holder *holder;
 
 	if (call->force) {
 		log_warning("stopping at once, with %s lent",
@@ -57,6 +57,9 @@ static int stop(const struct call *call)
 				"Wait for it to return, or lose that copy with --force",
 				server->options->name, holder_describe(holder).text,
 				text_size(holder->held_bytes).text);
+	/* One that only reconnects, as at a restart of its client, is still to move out. */
+	TAILQ_FOREACH(holder, &server->holders, entry)
+		holder->absent_at_stop = holder_is_orphan(holder, clock_ns());
 	server->blocker = NULL;
 	server->leaves_slabs = false;
 	lending_set_mode(server, WIRE_MODE_STOPPING, 0);

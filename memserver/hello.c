@@ -9,6 +9,9 @@
 /* How long a welcome waits to learn whether a connection from an earlier boot is dead. */
 #define RESET_PATIENCE_NS (250 * MILLISECOND)
 
+/* A connection that was heard within this, which is three heartbeats, is in use. */
+#define IN_USE_NS (1500 * MILLISECOND)
+
 /* So that one tenant cannot use up the sessions of all. */
 enum { TENANT_HOLDERS_MAX = 1024 };
 
@@ -102,6 +105,25 @@ static int check_return(const struct holder *holder, const struct holder_facts *
 		return fail(error, ESTALE, "a newer client on %s has taken over %s %s", known->host,
 			    holder_kind(holder), known->name);
 	return 0;
+}
+
+/*
+ * A volume that means another of its donors has reached this one. To let it in would fence the
+ * connection that it has here, at every attempt.
+ */
+static int check_store(const struct holder *holder, const struct wire_hello *hello,
+		       struct error *error)
+{
+	static const uint8_t any[ID_BYTES];
+	const struct memserver *server = holder->server;
+
+	if (same_id(hello->store_id, any) || same_id(hello->store_id, server->table.store_id) ||
+	    !holder->connection.channel || hello->generation != holder->facts.generation ||
+	    clock_ns() > holder->heard_ns + IN_USE_NS)
+		return 0;
+	return fail(error, EHOSTUNREACH,
+		    "its address leads to another of the volume's donors, on %s",
+		    server->identity.host);
 }
 
 static int check_room(const struct memserver *server, const char *tenant, struct error *error)
@@ -222,6 +244,8 @@ static int admit(struct memserver *server, const struct arrival *arrival,
 	if ((holder ? check_return(holder, &facts, error) :
 		      check_room(server, key->tenant, error)) < 0)
 		return error_result(error);
+	if (holder && check_store(holder, &message->hello, error) < 0)
+		return error_result(error);
 	if (!holder && !(holder = holder_create(server, &facts, error)))
 		return error_result(error);
 	begin_greeting(holder, arrival, message, &facts);
@@ -279,6 +303,8 @@ static void send_welcome(struct holder *holder)
 
 	holder->state = HOLDER_PRESENT;
 	holder->heard_ns = clock_ns();
+	holder->welcomed_ns = holder->heard_ns;
+	holder->absent_at_stop = false;
 	welcome->rdma_port = holder->anchor ? holder->anchor->port : 0;
 	welcome->medium = (uint8_t)memserver_medium(server);
 	welcome->standing = lending_standing(holder);

@@ -11,6 +11,9 @@
 /* How long links, and a holder without slabs, outlast the control connection. */
 #define LINGER_NS (60 * SECOND)
 
+/* A client has its data connections within this, even if RDMA times out first and TCP follows. */
+#define LINKING_NS (15 * SECOND)
+
 const char *holder_kind(const struct holder *holder)
 {
 	if (holder->facts.kind == WIRE_HOLDER_VOLUME)
@@ -38,10 +41,24 @@ bool holder_is_orphan(const struct holder *holder, uint64_t now_ns)
 	       (holder->state != HOLDER_ENDING && now_ns > holder->heard_ns + ORPHAN_SILENCE_NS);
 }
 
+/*
+ * A volume of release 0.1 counts no last copies on a donor until it has made all its data
+ * connections. Until then it also reports data that is short of copies.
+ */
+static bool report_may_be_premature(const struct holder *holder)
+{
+	const struct wire_heartbeat *report = &holder->report;
+
+	return holder->facts.kind == WIRE_HOLDER_VOLUME &&
+	       !(report->flags & WIRE_REPORT_WHILE_LINKING) && report->unprotected_bytes &&
+	       !report->last_copy_bytes &&
+	       (!holder->link_count || holder->heard_ns < holder->welcomed_ns + LINKING_NS);
+}
+
 bool holder_report_is_fresh(const struct holder *holder)
 {
 	return holder->state == HOLDER_PRESENT && holder->reported &&
-	       holder->report.notice == holder->notice;
+	       holder->report.notice == holder->notice && !report_may_be_premature(holder);
 }
 
 struct holder *holder_create(struct memserver *server, const struct holder_facts *facts,

@@ -59,7 +59,8 @@ struct holder {
 	enum holder_state state;
 	struct holder_facts facts;
 	char fingerprint[sizeof(((struct key *)0)->fingerprint)];
-	uint64_t heard_ns;
+	uint64_t heard_ns, welcomed_ns;
+	bool absent_at_stop;  /* so the operator knew that its slabs would stay in the backing */
 	uint64_t rebooted_ns; /* when its machine came back with another boot id since then, or 0 */
 
 	/* A log's reader is a probe that may only read, from the holding of `log` if there is one.
@@ -123,7 +124,7 @@ struct holder *holder_source(struct holder *holder);
 
 bool holder_is_orphan(const struct holder *holder, uint64_t now_ns);
 
-/* Whether its last heartbeat was made in the knowledge of the last notice. */
+/* Whether its last heartbeat was made in the knowledge of the last notice, and can be trusted. */
 bool holder_report_is_fresh(const struct holder *holder);
 
 struct holder_text {

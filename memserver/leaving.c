@@ -54,7 +54,8 @@ static bool blocks_exit(const struct holder *holder, uint64_t now_ns)
 	if (!holder->held_bytes)
 		return false;
 	if (server->lending.mode == WIRE_MODE_STOPPING)
-		return !server->table.backing || !holder_is_orphan(holder, now_ns);
+		return !server->table.backing || !holder_is_orphan(holder, now_ns) ||
+		       (holder->facts.kind == WIRE_HOLDER_VOLUME && !holder->absent_at_stop);
 	return blocks_restart(holder, now_ns);
 }
 

@@ -136,6 +136,7 @@ static uint64_t report(struct client *client, uint64_t now_ns)
 						     health->short_bytes),
 			.stuck_bytes = volume->donors[i].stuck_slabs * volume->slab_bytes,
 			.notice = volume->donors[i].standing.notice,
+			.flags = WIRE_REPORT_WHILE_LINKING,
 		};
 
 		if (client->peers[i])

@@ -60,17 +60,20 @@ static unsigned spare_hosts(const struct survey *survey, unsigned members)
 	}
 }
 
-static void judge_risks(const struct survey *survey, unsigned reachable, uint64_t bytes)
+static void judge_risks(const struct survey *survey, unsigned holders, uint64_t bytes)
 {
 	struct health *health = survey->health;
+	unsigned reachable = holders & survey->up;
 
 	health->spare_hosts =
 		(unsigned)min_u64(health->spare_hosts, spare_hosts(survey, reachable));
-	for_each_bit(slot, reachable & ~survey->spilled) {
+	/* A donor that we cannot reach, or not yet, holds its last copies all the same. */
+	for_each_bit(slot, holders & ~survey->spilled) {
 		if (!suffice(survey, reachable & survey->dependable & ~BIT(slot)))
 			health->last_copy_bytes[survey->extent->record->members[slot].donor] +=
 				bytes;
-		if (!suffice(survey, reachable & ~company(survey, reachable, slot, true)))
+		if ((reachable & BIT(slot)) &&
+		    !suffice(survey, reachable & ~company(survey, reachable, slot, true)))
 			health->essential_site[donor_of(survey, slot)->site] = true;
 	}
 }
@@ -89,7 +92,7 @@ static void judge_pages(const struct survey *survey, unsigned current, uint64_t 
 		health->lost_bytes += bytes;
 		return;
 	}
-	judge_risks(survey, reachable, bytes);
+	judge_risks(survey, current & survey->live, bytes);
 	if (current & survey->spilled)
 		health->spilled_bytes += bytes;
 	if (!suffice(survey, reachable)) {
@@ -150,9 +153,9 @@ static void judge_members(const struct survey *survey)
 		health->short_bytes += bytes;
 	if (!suffice(survey, working) && !can_spill)
 		health->unwritable = true;
-	judge_risks(survey, survey->kept & survey->up, 0);
+	judge_risks(survey, survey->kept, 0);
 	/* A donor that exits on our word must not be the only one to get the next write. */
-	for_each_bit(slot, survey->kept & survey->up)
+	for_each_bit(slot, survey->kept)
 		if (donor_of(survey, slot)->standing.mode == WIRE_MODE_RESTARTING &&
 		    !peek(extent->used_pages) && !suffice(survey, survey->dependable))
 			health->last_copy_bytes[extent->record->members[slot].donor] += PAGE_BYTES;
