@@ -73,6 +73,10 @@ struct session_facts {
 	char fallback[160];	/* why `auto` took TCP, or empty */
 	char fingerprint[24];	/* of the key that the connection uses */
 	struct address address; /* with the endpoints that the donor has told of */
+
+	/* From the donor's latest standing. */
+	uint64_t orphaned_bytes; /* the room that absent clients keep from this session */
+	bool key_dropped;	 /* the donor would refuse the next connection */
 };
 
 int session_create(struct session **created, struct loop *loop, const struct session_config *config,

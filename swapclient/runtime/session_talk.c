@@ -2,6 +2,7 @@
 #include "swapclient/runtime/session_state.h"
 
 #include "common/text.h"
+#include "swapclient/runtime/job.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -348,8 +349,21 @@ static void on_standing(struct session *session, const struct wire_message *mess
 		dial_disconnect_ended(session->heartbeat_sent_ns);
 	}
 	session->welcome.standing = message->standing;
+	session->facts.orphaned_bytes = message->update.orphaned_bytes;
+	session->facts.key_dropped = message->update.flags & WIRE_KEY_DROPPED;
 	if (session->stage == SESSION_UP)
 		session->events.standing(session->context, &message->standing);
+}
+
+/* The list of slabs is asked for later, so the room of ended jobs counts by the time of `up`. */
+static int on_jobs(struct session *session, const struct wire_jobs *jobs, struct error *error)
+{
+	struct wire_message message = { .type = WIRE_RECLAIM };
+
+	if (session->stage != SESSION_GREETING || session->asked_count == SESSION_ASKED_MAX)
+		return nonsense(session, "it listed jobs out of turn", error);
+	job_find_ended(&session->config.hello, jobs, &message.jobs);
+	return message.jobs.count ? ask(session, &message, (struct wish){ 0 }, error) : 0;
 }
 
 static int on_answer(struct session *session, struct wish wish, const struct wire_message *answer,
@@ -359,6 +373,7 @@ static int on_answer(struct session *session, struct wish wish, const struct wir
 		[WIRE_HELLO] = WIRE_WELCOME, [WIRE_LIST] = WIRE_SLABS,
 		[WIRE_LEASE] = WIRE_SLABS,   [WIRE_RELEASE] = WIRE_DONE,
 		[WIRE_INVITE] = WIRE_TOKENS, [WIRE_GOODBYE] = WIRE_DONE,
+		[WIRE_RECLAIM] = WIRE_DONE,
 	};
 
 	if (answer->type == WIRE_ERROR && wish.type != WIRE_LEASE && wish.type != WIRE_RELEASE)
@@ -377,6 +392,8 @@ static int on_answer(struct session *session, struct wish wish, const struct wir
 	case WIRE_GOODBYE:
 		session_finish(session);
 		return 0;
+	case WIRE_RECLAIM:
+		return 0;
 	default: /* a release fails only for a slab that the donor no longer holds */
 		session->slab_count -= session->slab_count > 0;
 		return 0;
@@ -390,6 +407,8 @@ static int dispatch(struct session *session, const struct wire_message *message,
 		on_standing(session, message);
 		return 0;
 	}
+	if (message->type == WIRE_JOBS)
+		return on_jobs(session, &message->jobs, error);
 	for (unsigned i = 0; i < session->asked_count; i++) {
 		struct wish wish = session->asked[i];
 

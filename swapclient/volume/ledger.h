@@ -123,7 +123,8 @@ struct ledger_header {
 	union endpoint source;
 	_Atomic uint32_t settings_index; /* a change goes to the other one, and then this flips */
 	uint8_t machine_id[ID_BYTES], boot_id[ID_BYTES];
-	uint8_t reserved[192];
+	uint8_t hardware_id[ID_BYTES]; /* zeros until a client has read it */
+	uint8_t reserved[176];
 
 	char spill[PATH_MAX];
 	struct settings settings[2];
