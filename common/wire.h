@@ -141,6 +141,16 @@ struct wire_endpoint {
 	uint8_t address[16];
 };
 
+struct wire_slab {
+	uint64_t id; /* never 0, and never used twice by one store */
+	uint64_t label;
+	uint64_t address; /* with `remote_key`, for RDMA. Both may change at a hello */
+	uint32_t remote_key;
+	uint32_t bytes;
+};
+
+#define WIRE_PROBE_SLAB_ID UINT64_MAX
+
 struct wire_welcome {
 	uint16_t version;
 	uint16_t rdma_port; /* 0: no RDMA for this session, and `no_rdma` says why */
@@ -155,6 +165,8 @@ struct wire_welcome {
 	char host[NAME_BYTES], site[NAME_BYTES], tenant[NAME_BYTES];
 	char no_rdma[128];
 	struct wire_endpoint endpoints[WIRE_ENDPOINTS_MAX]; /* where else it listens */
+	/* A page that holds no data, on which a client tests its links. An older donor has none. */
+	struct wire_slab probe;
 };
 
 enum wire_report_flag {
@@ -168,14 +180,6 @@ struct wire_heartbeat {
 	uint64_t stuck_bytes;	    /* recalled from this donor, with nowhere to go */
 	uint32_t notice;	    /* the latest that was seen before these were counted */
 	uint32_t flags;		    /* enum wire_report_flag */
-};
-
-struct wire_slab {
-	uint64_t id; /* never 0, and never used twice by one store */
-	uint64_t label;
-	uint64_t address; /* with `remote_key`, for RDMA. Both may change at a hello */
-	uint32_t remote_key;
-	uint32_t bytes;
 };
 
 struct wire_list {

@@ -293,6 +293,14 @@ static void list_endpoints(const struct holder *holder, struct wire_endpoint *ou
 	}
 }
 
+static struct wire_slab describe_probe(const struct slab *probe)
+{
+	return (struct wire_slab){ .id = probe->id,
+				   .address = probe->region ? (uintptr_t)probe->start : 0,
+				   .remote_key = probe->region ? probe->region->rkey : 0,
+				   .bytes = probe->bytes };
+}
+
 static void send_welcome(struct holder *holder)
 {
 	const struct memserver *server = holder->server;
@@ -315,6 +323,7 @@ static void send_welcome(struct holder *holder)
 	text_copy(welcome->site, NAME_BYTES, server->options->site);
 	text_copy(welcome->tenant, NAME_BYTES, holder->facts.tenant);
 	list_endpoints(holder, welcome->endpoints);
+	welcome->probe = describe_probe(&holder->holding.probe);
 	if (holder->facts.kind != WIRE_HOLDER_PROBE)
 		log_info("%s is connected, as tenant %s with key %s", holder_describe(holder).text,
 			 holder->facts.tenant, holder->fingerprint);

@@ -1,6 +1,7 @@
 #include "memserver/holding.h"
 
 #include "common/log.h"
+#include "common/wire.h"
 
 #include <errno.h>
 #include <infiniband/verbs.h>
@@ -14,6 +15,9 @@ void holding_init(struct holding *holding, struct slab_pool *pool, struct slab_t
 	pthread_rwlockattr_t attributes;
 
 	*holding = (struct holding){ .pool = pool, .table = table };
+	holding->probe = (struct slab){ .id = WIRE_PROBE_SLAB_ID,
+					.start = holding->probe_page,
+					.bytes = PAGE_BYTES };
 	/* By default busy readers would keep the steward out for ever. */
 	pthread_rwlockattr_init(&attributes);
 	pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
@@ -55,6 +59,9 @@ int holding_locate(const struct holding *holding, const struct wire_request *req
 {
 	const struct slab *slab = holding_find(holding, request->slab_id);
 
+	/* It lies outside the backing, so there is nothing to flush. */
+	if (request->slab_id == WIRE_PROBE_SLAB_ID && request->action != WIRE_PERSIST)
+		slab = &holding->probe;
 	if (request->action < WIRE_READ || request->action > WIRE_PERSIST || !request->bytes ||
 	    request->bytes > WIRE_TRANSFER_MAX)
 		return EINVAL;
@@ -180,6 +187,8 @@ static void close_domain(struct holding *holding)
 		deregister_slab(&holding->slabs[i]);
 		holding->slabs[i].region = NULL;
 	}
+	deregister_slab(&holding->probe);
+	holding->probe.region = NULL;
 	ibv_dealloc_pd(holding->domain);
 	holding->domain = NULL;
 }
@@ -197,6 +206,10 @@ int holding_register(struct holding *holding, struct ibv_context *device, struct
 	if (!holding->domain)
 		return fail(error, errno, "the donor cannot make a protection domain on %s: %s",
 			    ibv_get_device_name(device->device), strerror(errno));
+	if (!holding->probe.region && register_slab(holding, &holding->probe, error) < 0) {
+		close_domain(holding);
+		return error_result(error);
+	}
 	for (size_t i = 0; i < holding->count; i++) {
 		if (holding->slabs[i].region)
 			continue;

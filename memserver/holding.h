@@ -21,6 +21,8 @@ struct holding {
 	pthread_rwlock_t lock;
 	struct slab *slabs; /* by rising id */
 	size_t count, capacity;
+	struct slab probe; /* reached like a slab, but neither listed nor stored */
+	uint8_t probe_page[PAGE_BYTES];
 };
 
 void holding_init(struct holding *holding, struct slab_pool *pool, struct slab_table *table);
