@@ -21,7 +21,10 @@
 #define SLAB_BYTES (4 * MIB)
 #define PATIENCE_NS (60 * SECOND)
 
-enum { TRANSFERS_MAX = SLAB_BYTES / PAGE_BYTES };
+enum {
+	TRANSFERS_MAX = SLAB_BYTES / PAGE_BYTES,
+	FILE_DEPTH = 64, /* the most that a file link gives to the kernel at once */
+};
 
 static struct error error;
 
@@ -341,10 +344,17 @@ static void a_fence_needs_no_help_from_the_donor(void)
 	for (unsigned i = 0; i < 10; i++)
 		ring_run(ring, 0);
 
-	unsigned count = posted;
+	/*
+	 * A disk cannot be frozen, and may have finished all of that. The ring does not run again
+	 * before the fence, so these fill every slot of a file link and the rest have to wait.
+	 */
+	post_range(TRANSFER_READ, MIB, PAGE_BYTES);
+	subject->ops->flush(subject);
+
+	unsigned cut_off = freeze ? posted : MIB / PAGE_BYTES - FILE_DEPTH;
 
 	subject->ops->fence(subject);
-	REQUIRE(collect(true) >= (freeze ? count : 1));
+	REQUIRE(collect(true) >= cut_off);
 	memset(buffer, 0x55, MIB);
 	if (thaw)
 		shell(thaw);

@@ -22,6 +22,8 @@ static void start(enum transfer_kind kind, uint32_t bytes)
 	int ends[2];
 
 	ck_assert(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends) && !ring_create(&ring, 8, &error));
+	/* The largest write must not fit, whatever net.core.wmem_default is on this machine. */
+	ck_assert(!setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){ 64 * KIB }, sizeof(int)));
 	ck_assert(!tcp_link_create(&subject, ends[0], 4, &error));
 	donor = ends[1];
 	subject->ops->start(subject, ring, &done);
