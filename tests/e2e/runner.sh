@@ -2,6 +2,7 @@
 # The harness itself: a test that is wrong must not pass, hang or leave processes behind.
 # tiers: check test
 # variants: plain
+# shellcheck disable=SC2016 # for the tests that these plant
 . tests/lib/test.sh
 
 supervise=$BUILD/tests/supervise
@@ -23,4 +24,60 @@ test_a_hang_ends_at_the_limit() {
 test_a_daemon_does_not_outlive_its_test() {
 	"$supervise" 10 bash -c "setsid sleep 100 & echo \$! >$WORK/pid"
 	check has_ended "$(<"$WORK/pid")"
+}
+
+# plant NAME HEADER BODY: a test in a tree that has a copy of the runner, and a lab lock of its own.
+plant() {
+	mkdir -p "$WORK"/tree/{tests/{lib,"${1%/*}"},build/tests}
+	sed "s|LAB_LOCK=/[^ ]*|LAB_LOCK=$WORK/lab.lock|" tests/run >"$WORK/tree/tests/run"
+	cp tests/lib/{test,loopback,status}.sh "$WORK/tree/tests/lib"
+	touch "$WORK/tree/tests/lib/guest.sh"
+	ln -sf "$supervise" "$WORK/tree/build/tests"
+	printf '%s\n' "# variants: plain" "$2" ". tests/lib/loopback.sh" "exit_hooks=()" "$3" \
+		>"$WORK/tree/tests/$1.sh"
+}
+
+run_planted() {
+	NOTES=$WORK MAKE=true bash "$WORK/tree/tests/run" "$@"
+}
+
+test_a_soak_repeats_the_short_form_of_every_loopback_test() {
+	plant e2e/short '' 'echo "short $TIER" >>"$NOTES/runs"'
+	plant e2e/both '# tiers: test soak' 'echo "both $TIER" >>"$NOTES/runs"'
+	plant sim/short '' 'echo "sim $TIER" >>"$NOTES/runs"'
+	expect_equal "$(run_planted --tier soak | tail -n1)" "41 passed, 0 failed, 0 skipped"
+	expect_equal "$(sort "$WORK/runs" | uniq -c | xargs)" "1 both soak 20 both test 20 short test"
+	expect_equal "$(run_planted | tail -n1)" "3 passed, 0 failed, 0 skipped"
+}
+
+test_one_bad_round_fails_the_run_and_keeps_its_log() {
+	plant e2e/flaky '' 'echo >>"$NOTES/runs"; [ "$(wc -l <"$NOTES/runs")" != 2 ] || fail "bad luck"'
+	expect_error 1 '^failed: e2e/flaky#2$' run_planted --jobs 1 --repeat 3 | tee "$WORK/said"
+	expect_equal "$(tail -n1 "$WORK/said")" "2 passed, 1 failed, 0 skipped"
+	check grep -q 'bad luck' "$WORK/tree/build/logs/e2e/flaky#2.log"
+	expect_error 2 'repeat N' run_planted --repeat 0
+}
+
+test_tests_run_side_by_side_on_ports_of_their_own() {
+	plant e2e/meet '' 'all_are_here() { [ "$(wc -l <"$NOTES/ports")" = 6 ]; }
+		{ free_port && free_port; } >>"$NOTES/ports"
+		wait_for 20 all_are_here'
+	run_planted --jobs 3 --repeat 3
+	expect_equal "$(sort -u "$WORK/ports" | grep -cv "^$FIRST_PORT$")" 6
+}
+
+# Each test stays for long enough that another could come.
+test_labs_and_tests_that_say_so_run_alone() {
+	local visit='echo "+$0" >>"$NOTES/visits"; sleep 0.5; echo "-$0" >>"$NOTES/visits"'
+	plant e2e/a '# alone: it takes the time' "$visit"
+	plant e2e/b '' "$visit"
+	plant lab/c '. tests/lib/guest.sh' "$visit"
+	plant lab/d '. tests/lib/guest.sh' "$visit"
+	run_planted --jobs 4
+	expect_equal "$(sed 's|tests/.*/||; s/\.sh//' "$WORK/visits" | xargs)" "+b -b +a -a +c -c +d -d"
+}
+
+test_a_test_can_be_interrupted_like_a_command_in_a_terminal() {
+	plant e2e/signals '' 'expect_error 130 "^" bash -c "kill -INT \$\$"'
+	run_planted
 }

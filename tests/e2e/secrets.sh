@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # What reaches a donor, and what a crowd costs it. A sanitizer's own memory would hide both.
 # variants: plain
+# alone: it times an attach
 . tests/lib/load.sh
 
 ramspan keygen "$WORK/key" >/dev/null

@@ -12,11 +12,33 @@ status_json() {
 	ask "$RAMSPAN_RUNTIME_DIR/$1/$2.sock" '{"command": "status"}' | jq .result
 }
 
+# free_port: prints a port that is this test's alone, also while nothing listens on it.
+free_port() {
+	local port
+	# Without the runner's block, the kernel picks one.
+	[ -n "${FIRST_PORT:-}" ] || { echo 0 && return; }
+	mkdir -p "$WORK/ports"
+	for ((port = FIRST_PORT; port <= LAST_PORT; port++)); do
+		[ ! -e "$WORK/ports/$port" ] || continue
+		mkdir "$WORK/ports/$port" 2>/dev/null || continue
+		is_listened_on $port || { echo $port && return; }
+	done
+	fail "the test has used all of its ports, $FIRST_PORT to $LAST_PORT"
+}
+
+is_listened_on() {
+	grep -qs ":$(printf %04X "$1") 0*:0000 0A " /proc/net/tcp /proc/net/tcp6
+}
+
 # start_donor NAME SIZE [OPTION]...: a host of its own, on a free port or on the one that it had.
 start_donor() {
-	local name=$1 size=$2 address=127.0.0.1:0
+	local name=$1 size=$2 address
 	shift 2
-	[ ! -e "$WORK/$name.address" ] || address=$(address_of "$name")
+	if [ -e "$WORK/$name.address" ]; then
+		address=$(address_of "$name")
+	else
+		address=127.0.0.1:$(free_port)
+	fi
 	ramspan donor start "$name" --size "$size" --listen "$address" --host "$name" \
 		--background "$@"
 	remember_donor "$name"
