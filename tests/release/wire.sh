@@ -1,0 +1,100 @@
+#!/usr/bin/env bash
+# Hosts are upgraded one at a time, so either end of a connection may be the last release.
+# needs: release/last
+. tests/lib/release.sh
+
+with old ramspan keygen "$WORK/key" >/dev/null
+key=(--key-file "$WORK/key")
+
+# a_volume_lives_through_its_donors_changes CLIENT_VERSION DONOR_VERSION
+a_volume_lives_through_its_donors_changes() {
+	local client=$1 donor=$2 name
+	for name in a b c; do
+		with "$donor" start_donor $name 16M "${key[@]}"
+	done
+	with "$client" attach_file v 8M "$(address_of a b c)" "${key[@]}" --repair-delay 100ms
+	start_load v 8
+
+	step "a donor is paused, restarted and filled again"
+	with "$donor" ramspan donor pause a --for 20m
+	signal_donor TERM a
+	wait_for 30 donor_has_ended a
+	load_goes_on
+	with "$donor" start_donor a 16M "${key[@]}"
+	wait_for 30 volume_is v "$(member a).state == \"up\""
+	with "$donor" ramspan donor wait a --timeout 60
+	wait_healthy v
+
+	step "one recalls its slabs and stops"
+	with "$donor" ramspan donor stop b
+	wait_healthy v
+
+	step "one dies, and the last does not leave with the only copy"
+	kill_donor c
+	wait_for 30 donor_is a '.clients[0].last_copy_bytes > 0'
+	signal_donor TERM a
+	wait_for 30 donor_is a '.clients[0].stuck_bytes > 0'
+	load_goes_on
+	with "$donor" start_donor b 16M "${key[@]}"
+	wait_for 60 donor_has_ended a
+	stop_load
+
+	with "$client" ramspan detach v --force
+	check lends_nothing b
+}
+
+test_an_old_client_uses_new_donors() {
+	a_volume_lives_through_its_donors_changes old new
+}
+
+test_a_new_client_uses_old_donors() {
+	a_volume_lives_through_its_donors_changes new old
+}
+
+test_either_client_reads_parity_from_donors_of_both_versions() {
+	local version
+	with old start_donors 16M a b
+	with new start_donors 16M c d
+	for version in old new; do
+		with $version attach_file $version 4M "$(address_of a b c d)" --erasure 2+2 --no-encrypt
+		fill $version 4
+		wait_healthy $version
+	done
+	kill_donor a c
+	reads_back old
+	reads_back new
+}
+
+# a_log_is_written_and_read CLIENT_VERSION DONOR_VERSION
+a_log_is_written_and_read() {
+	local client=$1 donor=$2 name log
+	for name in a b; do
+		with "$donor" start_donor $name 8M "${key[@]}" --backing "$WORK/$name.backing"
+	done
+	with "$client" ramspan keygen "$WORK/log.key"
+	log=(redo --donor "$(address_of a b)" "${key[@]}" --log-key "$WORK/log.key")
+	seq -f '%0500g' 1000 >"$WORK/records"
+	with "$client" ramspan log append "${log[@]}" --size 2M <"$WORK/records"
+	with "$client" ramspan log trim "${log[@]}" 101
+	with "$client" ramspan log cat "${log[@]}" | cmp - <(tail -n +101 "$WORK/records")
+	with "$client" ramspan log destroy "${log[@]}" --force
+	check lends_nothing a b
+}
+
+test_an_old_writer_keeps_a_log_on_new_donors() {
+	a_log_is_written_and_read old new
+}
+
+test_a_new_writer_keeps_a_log_on_old_donors() {
+	a_log_is_written_and_read new old
+}
+
+test_either_version_asks_donors_of_both_for_their_status() {
+	local version
+	with old start_donor a 8M "${key[@]}"
+	with new start_donor b 16M "${key[@]}"
+	for version in old new; do
+		expect_equal "$(with $version ramspan status --donor "$(address_of a b)" "${key[@]}" --json |
+			jq -c '[.donors[].size_bytes] | sort')" "[$((8 * MIB)),$((16 * MIB))]"
+	done
+}
