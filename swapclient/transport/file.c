@@ -3,13 +3,17 @@
 #include "swapclient/transport/ring.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-enum { FILE_DEPTH = 64 };
+#define BOUNCE_BYTES (32 * KIB)
+
+enum { FILE_DEPTH = 64, BOUNCE_BUFFERS = 4 };
 
 struct file_slot {
 	struct ring_event event;
 	struct file_link *file;
 	struct transfer *transfer; /* whose `scratch` counts the bytes that are done */
+	uint8_t *bounce;	   /* what the kernel has in place of the transfer's buffer */
 	struct file_slot *next_free;
 };
 
@@ -23,6 +27,11 @@ struct file_link {
 	uint64_t first_byte, bytes;
 	struct file_slot *free_slots;
 	struct file_slot slots[FILE_DEPTH];
+
+	/* O_DIRECT refuses a buffer that is not aligned, and a caller's may lie anywhere. */
+	uint8_t *bounce_memory;
+	uint8_t *free_bounces[BOUNCE_BUFFERS];
+	unsigned free_bounce_count;
 };
 
 static struct file_link *file_of(struct link *link)
@@ -36,11 +45,21 @@ static bool fits(const struct file_link *file, const struct transfer *transfer)
 	       (uint64_t)transfer->offset + transfer->bytes <= file->bytes - transfer->slab_address;
 }
 
+static bool needs_bounce(const struct transfer *transfer)
+{
+	return (uintptr_t)transfer->buffer % PAGE_BYTES != 0;
+}
+
+static bool can_start(const struct file_link *file, const struct transfer *transfer)
+{
+	return transfer && file->free_slots && (file->free_bounce_count || !needs_bounce(transfer));
+}
+
 static void start_slot(struct file_link *file, struct transfer *transfer)
 {
 	struct file_slot *slot = file->free_slots;
 	struct io_uring_sqe *entry = ring_entry(file->ring, &slot->event);
-	char *buffer = (char *)transfer->buffer + transfer->scratch;
+	uint8_t *buffer = (uint8_t *)transfer->buffer + transfer->scratch;
 	unsigned bytes = transfer->bytes - (unsigned)transfer->scratch;
 	uint64_t place =
 		file->first_byte + transfer->slab_address + transfer->offset + transfer->scratch;
@@ -48,6 +67,14 @@ static void start_slot(struct file_link *file, struct transfer *transfer)
 	ring_expect_allocation(file->ring);
 	file->free_slots = slot->next_free;
 	slot->transfer = transfer;
+	slot->bounce = NULL;
+	if (needs_bounce(transfer)) {
+		slot->bounce = file->free_bounces[--file->free_bounce_count];
+		bytes = (unsigned)min_u64(bytes, BOUNCE_BYTES);
+		if (transfer->kind != TRANSFER_READ)
+			memcpy(slot->bounce, buffer, bytes);
+		buffer = slot->bounce;
+	}
 	if (transfer->kind == TRANSFER_READ)
 		io_uring_prep_read(entry, file->fd, buffer, bytes, place);
 	else
@@ -60,7 +87,7 @@ static void file_pump(struct link *link)
 {
 	struct file_link *file = file_of(link);
 
-	while (file->waiting.first && file->free_slots && !file->broken) {
+	while (can_start(file, file->waiting.first) && !file->broken) {
 		if (fits(file, file->waiting.first))
 			start_slot(file, transfer_list_pop(&file->waiting));
 		else
@@ -80,6 +107,12 @@ static void on_done(struct ring_event *event, int result, uint32_t flags)
 	(void)flags;
 	slot->next_free = file->free_slots;
 	file->free_slots = slot;
+	if (slot->bounce) {
+		if (result > 0 && transfer->kind == TRANSFER_READ)
+			memcpy((uint8_t *)transfer->buffer + transfer->scratch, slot->bounce,
+			       (size_t)result);
+		file->free_bounces[file->free_bounce_count++] = slot->bounce;
+	}
 	if (result > 0)
 		transfer->scratch += (uint64_t)result;
 	else if (!interrupted && !file->broken)
@@ -113,6 +146,7 @@ static void file_fence(struct link *link)
 
 static void file_destroy(struct link *link)
 {
+	free(file_of(link)->bounce_memory);
 	free(file_of(link));
 }
 
@@ -130,9 +164,16 @@ int file_link_create(struct link **link, int fd, uint64_t first_byte, uint64_t b
 		     struct error *error)
 {
 	struct file_link *file = calloc(1, sizeof(*file));
+	uint8_t *bounce_memory = aligned_alloc(PAGE_BYTES, BOUNCE_BUFFERS * BOUNCE_BYTES);
 
-	if (!file)
+	if (!file || !bounce_memory) {
+		free(file);
+		free(bounce_memory);
 		return fail(error, ENOMEM, "cannot make a link to the spill: out of memory");
+	}
+	file->bounce_memory = bounce_memory;
+	for (unsigned i = 0; i < BOUNCE_BUFFERS; i++)
+		file->free_bounces[file->free_bounce_count++] = bounce_memory + i * BOUNCE_BYTES;
 	file->link.ops = &file_ops;
 	file->fd = fd;
 	file->first_byte = first_byte;

@@ -86,7 +86,14 @@ static int measure(struct spill *spill, const char *path, struct error *error)
 static int read_header(struct spill *spill, struct error *error)
 {
 	errno = EIO;
-	if (pread(spill->fd, spill->page, PAGE_BYTES, 0) != PAGE_BYTES)
+
+	ssize_t got = pread(spill->fd, spill->page, PAGE_BYTES, 0);
+
+	if (got < 0 && errno == EINVAL)
+		return fail(
+			error, EINVAL,
+			"it cannot be read in pages of 4 KiB. Put it on a disk whose sectors are no larger");
+	if (got != PAGE_BYTES)
 		return system_error(error);
 	spill->page->header.volume_name[NAME_BYTES - 1] = '\0';
 	return 0;

@@ -23,6 +23,34 @@ test_it_holds_sealed_pages_while_donors_are_away_and_empties() {
 	reads_back v
 }
 
+# unaligned_requests_work OPTION...: their whole pages lie at odd places of their buffers.
+unaligned_requests_work() {
+	local offset file
+	attach_file v 16M "$(address_of a b)" --spill "$spill" "$@"
+	kill_donor a b
+	fill v 2
+	head -c 300000 /dev/urandom >"$WORK/patch"
+	for offset in 100 512 $((MIB - 1)); do
+		for file in v v.reference; do
+			timeout 30 dd if="$WORK/patch" of="$WORK/$file" bs=1M seek=$((offset + 3)) \
+				oflag=seek_bytes conv=notrunc,fsync status=none
+		done
+		timeout 30 dd if="$WORK/v" of="$WORK/got" bs=600001 count=1 skip="$offset" \
+			iflag=direct,skip_bytes status=none
+		cmp -n 600001 -i "0:$offset" "$WORK/got" "$WORK/v.reference"
+	done
+	reads_back v
+	check not grep -q 'spill has failed' "$RAMSPAN_RUNTIME_DIR/volumes/v.log"
+}
+
+test_it_serves_unaligned_requests() {
+	unaligned_requests_work
+}
+
+test_it_serves_unaligned_requests_without_encryption() {
+	unaligned_requests_work --no-encrypt
+}
+
 test_it_outlasts_the_client() {
 	attach_file v 16M "$(address_of a b)" --spill "$spill"
 	kill_donor a b

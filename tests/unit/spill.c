@@ -1,4 +1,6 @@
 #include "swapclient/transport/spill.h"
+#include "common/clock.h"
+#include "swapclient/transport/ring.h"
 #include "tests/unit/unit.h"
 
 #include <fcntl.h>
@@ -110,5 +112,58 @@ START_TEST(opens_version_1_and_no_later_one)
 }
 END_TEST
 
+enum { TRANSFERS = 9, TRANSFER_PAGES = 21, TRANSFER_BYTES = TRANSFER_PAGES * PAGE_BYTES };
+
+/* All at once, so that some must wait for a bounce buffer. */
+static void move(enum transfer_kind kind, uint8_t *buffer)
+{
+	struct transfer transfers[TRANSFERS], *transfer;
+	struct transfer_list done = { 0 };
+	struct link *link;
+	struct ring *ring;
+
+	ck_assert(!ring_create(&ring, 64, &error) && !spill_link(spill, &link, &error));
+	link->ops->start(link, ring, &done);
+	for (uint32_t i = 0; i < TRANSFERS; i++) {
+		transfers[i] = (struct transfer){ .buffer = buffer + (size_t)i * TRANSFER_BYTES,
+						  .offset = i * TRANSFER_BYTES,
+						  .bytes = TRANSFER_BYTES,
+						  .kind = kind };
+		link->ops->post(link, &transfers[i]);
+	}
+	for (unsigned left = TRANSFERS; left;) {
+		link->ops->poll(link);
+		ring_run(ring, clock_ns() + 10 * MILLISECOND);
+		for (; (transfer = transfer_list_pop(&done)); left--)
+			ck_assert_int_eq(transfer->status, 0);
+	}
+	link->ops->fence(link);
+	link->ops->destroy(link);
+	ring_destroy(ring);
+}
+
+START_TEST(takes_buffers_at_any_address)
+{
+	enum { BYTES = TRANSFERS * TRANSFER_BYTES };
+	static _Alignas(PAGE_BYTES) uint8_t out[BYTES + PAGE_BYTES], in[BYTES + PAGE_BYTES];
+	const size_t shifts[] = { 1, 0, 512, PAGE_BYTES - 1, 100 };
+
+	make_file(MIB);
+	expect_open("a", first_id, false);
+	for (size_t i = 0; i < sizeof(out); i++)
+		out[i] = (uint8_t)(i % 251);
+	for (size_t i = 1; i < ARRAY_SIZE(shifts); i++) {
+		uint8_t *from = out + shifts[i - 1], *to = in + shifts[i];
+
+		memset(in, 0xff, sizeof(in));
+		move(i % 2 ? TRANSFER_WRITE : TRANSFER_PERSIST, from);
+		move(TRANSFER_READ, to);
+		ck_assert(!memcmp(from, to, BYTES) && to[BYTES] == 0xff);
+	}
+	spill_close(spill, true);
+}
+END_TEST
+
 UNIT_MAIN(stays_with_its_volume_until_released, one_foreign_byte_anywhere_protects_a_file,
-	  refuses_what_cannot_take_pages, opens_version_1_and_no_later_one)
+	  refuses_what_cannot_take_pages, opens_version_1_and_no_later_one,
+	  takes_buffers_at_any_address)
