@@ -1,0 +1,3 @@
+$(BUILD)/tests/chaos/load: $(BUILD)/obj/tests/chaos/load.o
+	@mkdir -p $(@D)
+	$(LINK) $^
