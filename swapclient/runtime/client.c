@@ -27,7 +27,6 @@ static struct client *client_new(void)
 	memset(client, 0, sizeof(*client));
 	client->ledger.fd = -1;
 	pthread_mutex_init(&client->lock, NULL);
-	pthread_mutex_init(&client->command_lock, NULL);
 	return client;
 }
 
@@ -251,7 +250,6 @@ void client_close(struct client *client, bool release)
 	volume_free(&client->volume);
 	ledger_file_close(&client->ledger, release);
 	pthread_mutex_destroy(&client->lock);
-	pthread_mutex_destroy(&client->command_lock);
 	free(client);
 }
 

@@ -70,7 +70,7 @@ struct client {
 
 	pthread_mutex_t lock;
 	_Atomic unsigned lock_waiters;
-	pthread_mutex_t command_lock; /* taken first, by commands that change something */
+	uint32_t serial_commands; /* a bit for each kind that is running and must not overlap */
 
 	pthread_t thread;
 	bool running, stopping, releasing;
@@ -146,7 +146,7 @@ void totals_sample_rates(struct client *client, uint64_t now_ns); /* at most onc
 void totals_retire(struct client *client, const struct queue *queue);
 void totals_restart(struct client *client, struct peer *peer);
 
-/* The commands. Each is called with both locks held, but status with `lock` alone. */
+/* The commands. Each is called with `lock` held. Others may run whenever it drops that. */
 
 typedef int client_handler(struct client *client, json_object *request, json_object *result,
 			   struct error *error);

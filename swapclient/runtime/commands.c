@@ -1,4 +1,5 @@
-/* The admin socket's commands, and the locks that each runs under. */
+/* The admin socket's commands, and which of them may overlap. */
+#include "common/cancel.h"
 #include "swapclient/runtime/client_state.h"
 
 #include <errno.h>
@@ -14,57 +15,70 @@ static int command_scrub(struct client *client, json_object *request, json_objec
 	return 0;
 }
 
+/* Commands drop the lock while they wait, and others run meanwhile. */
 static const struct {
 	const char *name;
 	client_handler *run;
+	bool serial; /* two of its kind must not overlap */
 } changes[] = {
-	{ "add", command_add },	    { "remove", command_remove }, { "abandon", command_abandon },
-	{ "grow", command_grow },   { "set", command_set },	  { "rekey", command_rekey },
-	{ "scrub", command_scrub },
+	{ "add", command_add, false },	       { "remove", command_remove, false },
+	{ "abandon", command_abandon, false }, { "grow", command_grow, true },
+	{ "set", command_set, false },	       { "rekey", command_rekey, true },
+	{ "scrub", command_scrub, false },
 };
 
-static int run_locked(struct client *client, client_handler *run, json_object *request,
+static int run_change(struct client *client, unsigned index, json_object *request,
 		      json_object *result, struct error *error)
 {
-	client_lock(client);
+	const uint32_t bit = changes[index].serial ? 1U << index : 0;
 
-	int status = run(client, request, result, error);
+	while (client->serial_commands & bit) {
+		client_await(client, NEVER);
+		if (cancel_test(error) < 0)
+			return error_result(error);
+	}
+	client->serial_commands |= bit;
 
-	if (run != command_status)
-		client->surveyed_ns = 0;
-	client_unlock(client);
+	int status = changes[index].run(client, request, result, error);
+
+	client->serial_commands &= ~bit;
+	client->surveyed_ns = 0;
 	return status;
 }
 
-static int run_change(struct client *client, const char *command, json_object *request,
-		      json_object *result, struct error *error)
+static int run_status(struct client *client, json_object *request, json_object *result,
+		      struct error *error)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(changes); i++)
-		if (strcmp(command, changes[i].name) == 0)
-			return run_locked(client, changes[i].run, request, result, error);
-	if (client->front.command)
-		return client->front.command(client->front_context, command, request, result,
-					     error);
-	return fail(error, ENOTSUP, "volume %s does not take the command \"%s\"",
-		    client->ledger.header->name, command);
+	client_lock(client);
+
+	int status = command_status(client, request, result, error);
+
+	client_unlock(client);
+	if (client->front.describe)
+		client->front.describe(client->front_context, result);
+	return status;
 }
 
 int client_command(struct client *client, const char *command, json_object *request,
 		   json_object *result, struct error *error)
 {
-	if (strcmp(command, "status") == 0) {
-		int status = run_locked(client, command_status, request, result, error);
+	if (strcmp(command, "status") == 0)
+		return run_status(client, request, result, error);
+	for (unsigned i = 0; i < ARRAY_SIZE(changes); i++) {
+		if (strcmp(command, changes[i].name) != 0)
+			continue;
+		client_lock(client);
 
-		if (client->front.describe)
-			client->front.describe(client->front_context, result);
+		int status = run_change(client, i, request, result, error);
+
+		client_unlock(client);
 		return status;
 	}
-	pthread_mutex_lock(&client->command_lock);
-
-	int status = run_change(client, command, request, result, error);
-
-	pthread_mutex_unlock(&client->command_lock);
-	return status;
+	if (client->front.command)
+		return client->front.command(client->front_context, command, request, result,
+					     error);
+	return fail(error, ENOTSUP, "volume %s does not take the command \"%s\"",
+		    client->ledger.header->name, command);
 }
 
 static int handle(void *client, const char *command, json_object *request, json_object *result,

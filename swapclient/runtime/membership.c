@@ -1,4 +1,5 @@
 /* Which donors a volume has: add, remove and abandon. */
+#include "common/cancel.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "swapclient/runtime/forecast.h"
@@ -10,6 +11,11 @@
 
 /* Sessions give up sooner by themselves; this is for one that keeps half succeeding. */
 #define JOIN_NS (60 * SECOND)
+
+/* The donors that one command is greeting. Other commands may have their own meanwhile. */
+struct joiners {
+	bool has[VOLUME_MAX_DONORS];
+};
 
 static int find_donor(const struct client *client, const struct address *address)
 {
@@ -52,7 +58,8 @@ static bool is_joiner(const struct client *client, const struct address *address
 }
 
 /* 1 when all are up, 0 to go on waiting. One that another address of its own cut off may return. */
-static int joining_state(const struct client *client, bool swap, struct error *error)
+static int joining_state(const struct client *client, const struct joiners *joiners, bool swap,
+			 struct error *error)
 {
 	int state = 1;
 
@@ -60,7 +67,7 @@ static int joining_state(const struct client *client, bool swap, struct error *e
 		const struct peer *peer = client->peers[i];
 		const char *name = client->volume.donors[i].record->address.text;
 
-		if (!is_joining(client, i))
+		if (!joiners->has[i])
 			continue;
 		if (peer->duplicate)
 			return fail_usage(error, EEXIST, "%s", peer->why.text);
@@ -78,10 +85,10 @@ static int joining_state(const struct client *client, bool swap, struct error *e
 	return state;
 }
 
-static void end_joining(struct client *client, bool accept)
+static void end_joining(struct client *client, const struct joiners *joiners, bool accept)
 {
 	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
-		if (!is_joining(client, i))
+		if (!joiners->has[i])
 			continue;
 		/* With no goodbye: it may be another address of a donor that holds our pages. */
 		if (!accept)
@@ -90,15 +97,34 @@ static void end_joining(struct client *client, bool accept)
 	}
 }
 
+static int await_donors(struct client *client, uint64_t deadline_ns, struct error *error)
+{
+	if (client_await(client, deadline_ns))
+		return cancel_test(error);
+	return fail(error, ETIMEDOUT, "the donors did not all answer within %s",
+		    text_duration(JOIN_NS).text);
+}
+
+/* Whether one of them is about to be dropped, or is being greeted by another command. */
+static bool any_in_transit(const struct client *client, const struct address *addresses,
+			   unsigned count)
+{
+	for (unsigned i = 0; i < count; i++)
+		if (is_parting(client, find_donor(client, &addresses[i])) ||
+		    is_joiner(client, &addresses[i]))
+			return true;
+	return false;
+}
+
 static int greet(struct client *client, const struct address *addresses, unsigned count, bool swap,
-		 struct error *error)
+		 struct joiners *joiners, struct error *error)
 {
 	uint64_t deadline_ns = clock_ns() + JOIN_NS;
 	int result = 0;
 
+	while (result >= 0 && any_in_transit(client, addresses, count))
+		result = await_donors(client, deadline_ns, error);
 	for (unsigned i = 0; i < count && result >= 0; i++) {
-		while (is_parting(client, find_donor(client, &addresses[i])))
-			client_await(client, deadline_ns);
 		if (find_donor(client, &addresses[i]) >= 0)
 			continue;
 
@@ -107,21 +133,21 @@ static int greet(struct client *client, const struct address *addresses, unsigne
 		if (index < 0)
 			return fail_usage(error, E2BIG, "a volume can have %d donors at most",
 					  VOLUME_MAX_DONORS);
+		joiners->has[index] = true;
 		result = peer_start(client, (unsigned)index, error);
 	}
-	while (result >= 0 && (result = joining_state(client, swap, error)) == 0)
-		if (!client_await(client, deadline_ns))
-			result = fail(error, ETIMEDOUT, "the donors did not all answer within %s",
-				      text_duration(JOIN_NS).text);
+	while (result >= 0 && (result = joining_state(client, joiners, swap, error)) == 0)
+		result = await_donors(client, deadline_ns, error);
 	return result < 0 ? result : 0;
 }
 
 int membership_join(struct client *client, const struct address *addresses, unsigned count,
 		    struct error *error)
 {
-	int result = greet(client, addresses, count, client->ledger.header->swap, error);
+	struct joiners joiners = { 0 };
+	int result = greet(client, addresses, count, client->ledger.header->swap, &joiners, error);
 
-	end_joining(client, result == 0);
+	end_joining(client, &joiners, result == 0);
 	return result;
 }
 
@@ -150,6 +176,8 @@ static int read_addresses(struct client *client, json_object *request, bool must
 		client_lock(client);
 		if (result < 0 && !must_resolve)
 			result = address_parse(text, address, error);
+		if (result >= 0)
+			result = cancel_test(error);
 	}
 	return result < 0 ? result : (int)count;
 }
@@ -160,8 +188,10 @@ int command_add(struct client *client, json_object *request, json_object *result
 	bool swap = client->ledger.header->swap || json_bool(request, "swap");
 	bool dry_run = json_bool(request, "dry_run");
 	struct address *addresses;
+	struct joiners joiners = { 0 };
 	int count = read_addresses(client, request, true, &addresses, error);
-	int status = count < 0 ? count : greet(client, addresses, (unsigned)count, swap, error);
+	int status = count < 0 ? count :
+				 greet(client, addresses, (unsigned)count, swap, &joiners, error);
 
 	if (status == 0) {
 		const struct scenario scenario = { .with_joining = true };
@@ -178,7 +208,7 @@ int command_add(struct client *client, json_object *request, json_object *result
 			status = fail(error, EAGAIN, "%s has only just left. Add it again",
 				      addresses[i].text);
 	}
-	end_joining(client, status == 0 && !dry_run);
+	end_joining(client, &joiners, status == 0 && !dry_run);
 	free(addresses);
 	return status;
 }

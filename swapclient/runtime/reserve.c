@@ -1,4 +1,5 @@
 /* Giving a volume its size: at attach, and for `grow`. */
+#include "common/cancel.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "swapclient/runtime/forecast.h"
@@ -77,13 +78,17 @@ static bool is_leasing(const struct volume *volume)
 static int await_members(struct client *client, uint32_t next, struct error *error)
 {
 	struct volume *volume = &client->volume;
-	unsigned width = volume_width(volume, ledger_settings(volume->header));
 	uint64_t progress_ns = clock_ns();
 
 	while (next < volume->wanted_extents && !volume->header->thin) {
+		/* A `set` may change it while this waits. */
+		unsigned width = volume_width(volume, ledger_settings(volume->header));
+
 		if (bit_count(extent_roles(volume_extent(volume, next)).kept) == width) {
 			next++;
 			progress_ns = clock_ns();
+		} else if (cancel_test(error) < 0) {
+			return error_result(error);
 		} else if (!client_await(client, progress_ns + (is_leasing(volume) ? STALLED_NS :
 										     REFUSED_NS))) {
 			return fail(
