@@ -1,5 +1,6 @@
 /* `attach` and `detach`. */
 #include "admin/daemons.h"
+#include "admin/interrupt.h"
 #include "admin/launch.h"
 #include "admin/pool.h"
 #include "admin/start.h"
@@ -15,11 +16,7 @@ static int end_volume(const char *name, bool force, struct error *error)
 	json_object *request = request_new("detach");
 
 	json_put_bool(request, "force", force);
-	if (daemon_ask(SUBJECT_VOLUME, name, request, NULL, error) < 0 ||
-	    daemon_await_end(SUBJECT_VOLUME, name, error) < 0)
-		return error_result(error);
-	record_end(&volume_option_table, name);
-	return 0;
+	return daemon_end(&volume_option_table, name, request, error);
 }
 
 static bool has_pool(const struct start *start)
@@ -45,7 +42,7 @@ static int attach_in_background(struct start *start, struct error *error)
 	const char *name = start->record.name;
 	struct error ignored;
 
-	if (launch_background(SUBJECT_VOLUME, name, start->settings, error) < 0)
+	if (launch_background(&start->launch, error) < 0)
 		return error_result(error);
 	/* Before the swap: a resumed volume stays attached if that fails. */
 	if (has_pool(start) &&
@@ -64,13 +61,19 @@ static int attach(struct start *start, struct error *error)
 	if (start->asked_for_swap && geteuid() != 0)
 		return fail(error, EPERM, "--swap needs root. Without root, try --file PATH");
 	if (has_pool(start) && !start->resuming &&
-	    pool_choose(&start->options.volume, start->settings, error) < 0)
+	    pool_choose(&start->options.volume, start->launch.settings, error) < 0)
 		return error_result(error);
-	if (start->background)
-		return attach_in_background(start, error);
-	return launch_foreground(SUBJECT_VOLUME, start->record.name, start->settings,
-				 start->asked_for_swap || has_pool(start) ? when_ready : NULL,
-				 start, error);
+	if (!start->background)
+		return launch_foreground(
+			&start->launch,
+			start->asked_for_swap || has_pool(start) ? when_ready : NULL, start, error);
+	/* So that no volume is left without its pool's process, or its swap. */
+	interrupt_hold(true);
+
+	int status = attach_in_background(start, error);
+
+	interrupt_hold(false);
+	return status;
 }
 
 static int run_attach(const struct invocation *call, struct error *error)
@@ -102,8 +105,7 @@ const struct command attach_command = {
 /* Only a client can give the slabs back and remove the device. Returns 1 if nothing is left. */
 static int resume_if_dead(const char *name, struct error *error)
 {
-	if (!daemon_is_dead(SUBJECT_VOLUME, name) ||
-	    launch_background(SUBJECT_VOLUME, name, NULL, error) == 0)
+	if (!daemon_is_dead(SUBJECT_VOLUME, name) || launch_resume(name, error) == 0)
 		return 0;
 	if (!path_runtime_exists(SUBJECT_VOLUME, name, "ledger"))
 		return 1;

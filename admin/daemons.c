@@ -1,6 +1,7 @@
 #include "admin/daemons.h"
 
 #include "admin/interrupt.h"
+#include "admin/record.h"
 #include "admin/terminal.h"
 #include "common/admin_socket.h"
 #include "common/text.h"
@@ -111,18 +112,37 @@ int daemon_status(enum subject subject, const char *name, json_object **status, 
 	return result;
 }
 
-int daemon_await_end(enum subject subject, const char *name, struct error *error)
+static int await_end(const struct option_table *table, const char *name, uint64_t run,
+		     struct error *error)
 {
 	uint64_t deadline_ns = clock_ns() + END_PATIENCE_NS;
 
-	while (path_name_in_use(subject, name)) {
+	/* A new start may take the name between two looks. */
+	while (path_name_in_use(table->subject, name) && record_run(table, name) == run) {
 		if (clock_ns() > deadline_ns)
 			return fail(error, ETIMEDOUT, "%s %s has not ended after %s. See its log",
-				    subject_word(subject), name,
+				    subject_word(table->subject), name,
 				    text_duration(END_PATIENCE_NS).text);
 		pause_for(FIRST_POLL_NS);
 	}
 	return 0;
+}
+
+int daemon_end(const struct option_table *table, const char *name, json_object *request,
+	       struct error *error)
+{
+	uint64_t run = record_run(table, name);
+
+	interrupt_hold(true);
+
+	int status = daemon_ask(table->subject, name, request, NULL, error);
+
+	if (status == 0)
+		status = await_end(table, name, run, error);
+	if (status == 0)
+		record_end(table, name);
+	interrupt_hold(false);
+	return status;
 }
 
 int daemon_follow(enum subject subject, const char *name, uint64_t timeout_ns, daemon_judge *judge,

@@ -3,7 +3,7 @@
 
 #include "common/clock.h"
 #include "common/json.h"
-#include "common/paths.h"
+#include "common/option_table.h"
 
 json_object *request_new(const char *command);
 
@@ -16,7 +16,9 @@ int daemon_status(enum subject subject, const char *name, json_object **status,
 /* Whether it ended and left something behind: a volume its ledger, a donor its socket. */
 bool daemon_is_dead(enum subject subject, const char *name);
 
-int daemon_await_end(enum subject subject, const char *name, struct error *error);
+/* Asks `request`, which ends the daemon. Waits for that, and ends its record. */
+int daemon_end(const struct option_table *table, const char *name, json_object *request,
+	       struct error *error);
 
 /* Returns 1 when it is done, 0 to be called again with a newer status, or fails. */
 typedef int daemon_judge(void *context, json_object *status, struct error *error);

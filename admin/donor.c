@@ -2,6 +2,7 @@
 #include "admin/donor.h"
 
 #include "admin/daemons.h"
+#include "admin/interrupt.h"
 #include "admin/launch.h"
 #include "admin/pool.h"
 #include "admin/start.h"
@@ -20,26 +21,38 @@ const char *donor_name(const struct invocation *call)
 							      donor_option_table.default_name;
 }
 
+static int start_in_background(struct start *start, struct announcer *announcer,
+			       struct error *error)
+{
+	const char *name = start->record.name;
+	bool has_pool = start->options.donor.pool.url[0];
+
+	/* So that no donor is left without its pool's process. */
+	interrupt_hold(true);
+
+	int status = launch_background(&start->launch, error);
+
+	/* Here first, so that a script's next command finds the donor in the pool. */
+	if (status == 0 && has_pool && pool_announce(announcer, error) < 0)
+		complain("warning: donor %s is not in the pool yet: %s. It keeps trying", name,
+			 error->text);
+	if (status == 0 && has_pool)
+		status = launch_helper(SUBJECT_DONOR, name, pool_tend_donor, announcer, error);
+	interrupt_hold(false);
+	return status;
+}
+
 static int start_donor(struct start *start, struct error *error)
 {
 	struct announcer announcer = { .record = &start->record, .options = &start->options.donor };
 	const struct pool_options *pool = &start->options.donor.pool;
-	const char *name = start->record.name;
 
 	if (pool->url[0] && etcd_open(&announcer.etcd, pool, error) < 0)
 		return error_result(error);
-	if (!start->background)
-		return launch_foreground(SUBJECT_DONOR, name, start->settings,
-					 pool->url[0] ? pool_tend_donor : NULL, &announcer, error);
-	if (launch_background(SUBJECT_DONOR, name, start->settings, error) < 0)
-		return error_result(error);
-	if (!pool->url[0])
-		return 0;
-	/* Here first, so that a script's next command finds the donor in the pool. */
-	if (pool_announce(&announcer, error) < 0)
-		complain("warning: donor %s is not in the pool yet: %s. It keeps trying", name,
-			 error->text);
-	return launch_helper(SUBJECT_DONOR, name, pool_tend_donor, &announcer, error);
+	if (start->background)
+		return start_in_background(start, &announcer, error);
+	return launch_foreground(&start->launch, pool->url[0] ? pool_tend_donor : NULL, &announcer,
+				 error);
 }
 
 static int run_start(const struct invocation *call, struct error *error)
@@ -133,10 +146,10 @@ static int stop(const struct invocation *call, const char *name, struct error *e
 	json_object *request = request_new("stop");
 
 	json_put_bool(request, "force", call_has(call, "force"));
+	if (call_has(call, "force"))
+		return daemon_end(&donor_option_table, name, request, error);
 	if (daemon_ask(SUBJECT_DONOR, name, request, NULL, error) < 0)
 		return error_result(error);
-	if (call_has(call, "force"))
-		return daemon_await_end(SUBJECT_DONOR, name, error);
 	return call_has(call, "no-wait") ? 1 : await_stop(name, error);
 }
 

@@ -1,5 +1,6 @@
 #include "admin/etcd.h"
 
+#include "admin/interrupt.h"
 #include "common/address.h"
 #include "common/option_table.h"
 #include "common/text.h"
@@ -86,9 +87,23 @@ static size_t on_bytes(char *bytes, size_t size, size_t count, void *context)
 	return count;
 }
 
+/* The pool is advice only, so an interrupted command does not wait for it. */
+static int on_progress(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
+		       curl_off_t sent)
+{
+	(void)context;
+	(void)to_get;
+	(void)got;
+	(void)to_send;
+	(void)sent;
+	return interrupt_is_pending();
+}
+
 static void set_connection(CURL *curl, const struct pool_options *options)
 {
 	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
 	curl_easy_setopt(curl, CURLOPT_PROXY, ""); /* one for the web should not see the password */
 	curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
 	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_MS);

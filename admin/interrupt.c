@@ -62,6 +62,11 @@ static int pending_signal(void)
 	return 0;
 }
 
+bool interrupt_is_pending(void)
+{
+	return pending_signal() != 0;
+}
+
 /* The caller's process dies of the signal. Its child goes on, and does so when the hold ends. */
 static void go_to_background(int signal)
 {

@@ -17,5 +17,8 @@ void interrupt_hold(bool on);
  */
 bool interrupt_wait(int fd, uint64_t deadline_ns, bool may_cancel);
 
+/* Whether a held signal has come. */
+bool interrupt_is_pending(void);
+
 /* For a child that is to become something else: it takes signals as this command first did. */
 void interrupt_forget(void);

@@ -1,19 +1,23 @@
 #include "admin/launch.h"
 
+#include "admin/interrupt.h"
+#include "admin/store.h"
 #include "admin/terminal.h"
+#include "common/clock.h"
 #include "common/daemon.h"
 #include "common/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { READY_FD = 3, READY_LINE_BYTES = 2048 };
+enum { READY_FD = 3, LOCK_FD = 4, READY_LINE_BYTES = 2048 };
 
 /* From the folder of `ramspan` itself, so that a build and any prefix each use their own. */
 static const char *const program_folders[] = { "", "/../libexec/ramspan", "/../lib/ramspan",
@@ -40,24 +44,24 @@ static int find_program(enum subject subject, char path[PATH_MAX], struct error 
 }
 
 /* The daemon gets every option as an argument, so it has no file to read differently. */
-static int become_daemon(enum subject subject, const char *name, json_object *settings,
-			 struct error *error)
+static int become_daemon(const struct launch *launch, struct error *error)
 {
-	JSON_OWNED json_object *passed = settings_merge(settings, NULL);
+	JSON_OWNED json_object *passed = settings_merge(launch->settings, NULL);
 	struct text_list words = { 0 };
 	char program[PATH_MAX];
-	int status = find_program(subject, program, error);
+	int status = find_program(launch->subject, program, error);
 
 	json_put_text(passed, "config", "/dev/null");
 	if (status == 0)
 		status = text_list_add(&words, program, error);
 	if (status == 0)
-		status = settings_to_arguments(name, passed, &words, error);
+		status = settings_to_arguments(launch->name, passed, &words, error);
 	if (status == 0)
 		status = text_list_add(&words, "", error);
 	if (status == 0) {
 		free(words.items[--words.count]);
 		words.items[words.count] = NULL;
+		path_pass_lock(launch->lock);
 		execv(program, words.items);
 		status = fail(error, errno, "cannot run %s: %s", program, strerror(errno));
 	}
@@ -103,27 +107,47 @@ static int open_log(enum subject subject, const char *name, char path[PATH_MAX],
 
 	int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC | flags, 0600);
 
+	/* A daemon that cannot log is better than none. */
+	if (fd < 0 && store_is_full(errno)) {
+		complain("warning: cannot make %s: %s. There is no log", path, strerror(errno));
+		fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	}
 	return fd < 0 ? fail(error, errno, "cannot open %s: %s", path, strerror(errno)) : fd;
 }
 
 /* Keeps nothing of the caller's: a pipe or a lock that stayed open would hold up a script. */
-static void leave_terminal(int log_fd, int ready_fd)
+static void leave_terminal(int log_fd)
 {
 	setsid();
+	interrupt_forget();
 	paths_leave_current_folder();
 	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
 	dup2(log_fd, STDOUT_FILENO);
 	dup2(log_fd, STDERR_FILENO);
-	if (ready_fd >= 0) {
-		dup2(ready_fd, READY_FD);
-		pass_ready_fd(READY_FD);
-	}
-	closefrom(READY_FD + (ready_fd >= 0));
 }
 
-static int await_ready(pid_t child, int fd, const char *log, struct error *error)
+_Noreturn static void run_daemon(struct launch *launch, int log_fd, int ready_fd)
+{
+	int lock = fcntl(launch->lock, F_DUPFD, LOCK_FD + 1);
+	struct error error;
+
+	leave_terminal(log_fd);
+	dup2(ready_fd, READY_FD);
+	pass_ready_fd(READY_FD);
+	launch->lock = dup2(lock, LOCK_FD);
+	closefrom(LOCK_FD + 1);
+	become_daemon(launch, &error);
+	_exit(daemon_failed(&error));
+}
+
+static int await_ready(pid_t child, int fd, bool resumed, const char *log, struct error *error)
 {
 	char message[READY_LINE_BYTES];
+
+	/* A daemon that holds nothing yet takes the signal as the end of its start. */
+	while (interrupt_wait(fd, NEVER, !resumed))
+		kill(child, SIGTERM);
+
 	int told = read_ready_line(fd, message), ending = 0;
 
 	if (told == 0) {
@@ -142,12 +166,19 @@ static int await_ready(pid_t child, int fd, const char *log, struct error *error
 		    WEXITSTATUS(ending), log);
 }
 
-int launch_background(enum subject subject, const char *name, json_object *settings,
-		      struct error *error)
+void launch_release(struct launch *launch)
 {
-	bool resumed = path_runtime_exists(subject, name, "ledger");
+	if (launch->lock >= 0)
+		close(launch->lock);
+	launch->lock = -1;
+}
+
+int launch_background(struct launch *launch, struct error *error)
+{
+	bool resumed = path_runtime_exists(launch->subject, launch->name, "ledger");
 	char log[PATH_MAX];
-	int log_fd = open_log(subject, name, log, resumed ? 0 : O_TRUNC, error), ready[2];
+	int log_fd = open_log(launch->subject, launch->name, log, resumed ? 0 : O_TRUNC, error),
+	    ready[2];
 
 	if (log_fd < 0)
 		return log_fd;
@@ -159,17 +190,29 @@ int launch_background(enum subject subject, const char *name, json_object *setti
 
 	pid_t child = fork();
 
-	if (child == 0) {
-		leave_terminal(log_fd, ready[1]);
-		become_daemon(subject, name, settings, error);
-		_exit(daemon_failed(error));
-	}
+	if (child == 0)
+		run_daemon(launch, log_fd, ready[1]);
+	launch_release(launch);
 	close(log_fd);
 	close(ready[1]);
 	if (child > 0)
-		return await_ready(child, ready[0], log, error);
+		return await_ready(child, ready[0], resumed, log, error);
 	close(ready[0]);
 	return fail(error, errno, "cannot start a process: %s", strerror(errno));
+}
+
+int launch_resume(const char *name, struct error *error)
+{
+	struct launch launch = { SUBJECT_VOLUME, name, NULL,
+				 path_lock_name(SUBJECT_VOLUME, name, error) };
+
+	if (launch.lock < 0)
+		return launch.lock == -EBUSY ? 0 : launch.lock;
+
+	int status = launch_background(&launch, error);
+
+	launch_release(&launch);
+	return status;
 }
 
 /* Returns 0 in a new process that is nobody's child here, and 1 in this one. */
@@ -194,27 +237,28 @@ static int fork_orphan(struct error *error)
 	return 1;
 }
 
-int launch_foreground(enum subject subject, const char *name, json_object *settings,
-		      launch_task *when_ready, void *context, struct error *error)
+int launch_foreground(struct launch *launch, launch_task *when_ready, void *context,
+		      struct error *error)
 {
 	char message[READY_LINE_BYTES];
 	int ready[2];
 
 	if (!when_ready)
-		return become_daemon(subject, name, settings, error);
+		return become_daemon(launch, error);
 	if (pipe2(ready, O_CLOEXEC) < 0)
 		return fail(error, errno, "cannot make a pipe: %s", strerror(errno));
 
 	int side = fork_orphan(error);
 
 	if (side == 0) {
+		launch_release(launch);
 		close(ready[1]);
 		if (read_ready_line(ready[0], message) == 0)
 			when_ready(context);
 		_exit(0);
 	}
 	pass_ready_fd(ready[1]);
-	return side < 0 ? side : become_daemon(subject, name, settings, error);
+	return side < 0 ? side : become_daemon(launch, error);
 }
 
 int launch_helper(enum subject subject, const char *name, launch_task *task, void *context,
@@ -229,7 +273,8 @@ int launch_helper(enum subject subject, const char *name, launch_task *task, voi
 	int side = fork_orphan(error);
 
 	if (side == 0) {
-		leave_terminal(log_fd, -1);
+		leave_terminal(log_fd);
+		closefrom(STDERR_FILENO + 1);
 		task(context);
 		_exit(0);
 	}

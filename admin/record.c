@@ -1,8 +1,10 @@
 #include "admin/record.h"
 
+#include "admin/daemons.h"
 #include "admin/interrupt.h"
 #include "admin/store.h"
 #include "admin/terminal.h"
+#include "common/admin_socket.h"
 #include "common/identity.h"
 #include "common/text.h"
 
@@ -48,6 +50,28 @@ int record_load(struct record *record, const struct option_table *table, const c
 		struct error *error)
 {
 	return load(record, table, name, FOLDER_RUNTIME, error);
+}
+
+uint64_t record_run(const struct option_table *table, const char *name)
+{
+	struct record record;
+	struct error error;
+	uint64_t run = record_load(&record, table, name, &error) == 0 ? record.run : 0;
+
+	record_free(&record);
+	return run;
+}
+
+/* Held from reading a record until writing it, and never while a donor is awaited. */
+static int lock_records(const struct option_table *table)
+{
+	return store_lock_folder(table->subject);
+}
+
+static void unlock_records(int lock)
+{
+	if (lock >= 0)
+		close(lock);
 }
 
 static bool has_changes(const struct record *record)
@@ -117,21 +141,44 @@ static void remove_from(const struct record *record, enum folder folder)
 
 int record_save_start(struct record *record, struct error *error)
 {
+	uint64_t resumed_run = record->run;
+	int lock = lock_records(record->table);
 	uint32_t random;
 
 	random_fill(&random, sizeof(random));
 	record->run = (uint64_t)random + 1;
-	return write_to(record, FOLDER_RUNTIME, error);
+
+	int status = write_to(record, FOLDER_RUNTIME, error);
+
+	/* The daemon needs no record, and may be what frees the room. A stale one would mislead. */
+	if (status < 0 && store_is_full(error->code)) {
+		record->run = resumed_run;
+		if (!resumed_run) {
+			remove_from(record, FOLDER_RUNTIME);
+			complain("warning: %s. Until %s is started again, \"reload\" reads only "
+				 "keys, and live changes will not outlast a reboot",
+				 error->text, record->name);
+		}
+		status = 0;
+	}
+	unlock_records(lock);
+	return status;
 }
 
-int record_save(const struct record *record, struct error *error)
+/* The daemon has taken the change already, so a failure is a warning. */
+static void save_changes(const struct record *record)
 {
-	if (write_to(record, FOLDER_RUNTIME, error) < 0)
-		return error_result(error);
-	if (has_changes(record))
-		return write_to(record, FOLDER_STATE, error);
-	remove_from(record, FOLDER_STATE);
-	return 0;
+	struct error error;
+
+	if (write_to(record, FOLDER_RUNTIME, &error) < 0)
+		complain("warning: the change is made, but \"status\" and \"reload\" will not know "
+			 "of it: %s",
+			 error.text);
+	if (!has_changes(record))
+		remove_from(record, FOLDER_STATE);
+	else if (write_to(record, FOLDER_STATE, &error) < 0)
+		complain("warning: the change is made, but will not outlast a reboot: %s",
+			 error.text);
 }
 
 json_object *record_live(const struct record *record)
@@ -193,36 +240,110 @@ static int apply_change(struct record *record, json_object *settings, const stru
 	JSON_OWNED json_object *after = settings_merge(before, settings);
 
 	keep_differences(record, after);
-	return record_save(record, error);
+	save_changes(record);
+	return 0;
+}
+
+/*
+ * Two commands may come to the record in another order than they came to the volume, so the volume
+ * has the last word on the values. Returns a new object.
+ */
+static json_object *as_in_force(const struct record *record, json_object *settings)
+{
+	json_object *in_force = settings_merge(settings, NULL);
+	JSON_OWNED json_object *status = NULL;
+	struct error error;
+
+	if (!settings || record->table->subject != SUBJECT_VOLUME ||
+	    admin_call(SUBJECT_VOLUME, record->name, request_new("status"), SECOND, &status,
+		       &error) < 0)
+		return in_force;
+
+	json_object *live = json_child(status, "settings");
+
+	json_put_text(live, "size", text_size_exact(json_u64(status, "size_bytes")).text);
+	for (const struct option_row *row = record->table->rows; row->key; row++)
+		if (json_child(settings, row->key) && json_child(live, row->key))
+			json_put_text(in_force, row->key, json_text(live, row->key));
+	return in_force;
 }
 
 void record_change(const struct option_table *table, const char *name, json_object *settings,
 		   const struct text_list *added, const struct text_list *removed)
 {
-	struct record record = { 0 };
+	struct record record;
 	struct error error;
-	int lock = store_lock(table->subject, "records-lock", &error);
-	int status = lock < 0 ? lock : record_load(&record, table, name, &error);
+	int lock = lock_records(table);
+	int status = record_load(&record, table, name, &error);
 
-	if (status == 0 && record.run)
-		status = apply_change(&record, settings, added, removed, &error);
+	if (status == 0 && record.run) {
+		JSON_OWNED json_object *in_force = as_in_force(&record, settings);
+
+		status = apply_change(&record, in_force, added, removed, &error);
+	}
 	if (status < 0)
 		complain("warning: the change is made, but will not outlast a reboot: %s",
 			 error.text);
-	if (lock >= 0)
-		close(lock);
+	unlock_records(lock);
 	record_free(&record);
+}
+
+/* Makes the changes that lead from the settings `before` to those of `latest`, and saves. */
+static int catch_up(struct record *record, json_object *before, const struct record *latest,
+		    struct error *error)
+{
+	JSON_OWNED json_object *live = record_live(latest);
+	JSON_OWNED json_object *is = settings_complete(record->table, live);
+	JSON_OWNED json_object *was = settings_complete(record->table, before);
+	JSON_OWNED json_object *changes = json_object_new_object();
+	struct text_list added = { 0 }, removed = { 0 };
+
+	for (const struct option_row *row = record->table->rows; row->key; row++)
+		if (strcmp(row->key, "donor") != 0 && !settings_agree(row->key, is, was))
+			json_object_object_add(changes, row->key,
+					       json_object_get(json_child(is, row->key)));
+
+	int status = settings_donors(is, was, &added, error);
+
+	if (status == 0)
+		status = settings_donors(was, is, &removed, error);
+	if (status == 0)
+		status = apply_change(record, changes, added.count ? &added : NULL,
+				      removed.count ? &removed : NULL, error);
+	text_list_free(&added);
+	text_list_free(&removed);
+	return status;
+}
+
+int record_save_reloaded(struct record *record, json_object *before, struct error *error)
+{
+	struct record latest;
+	int lock = lock_records(record->table);
+	int status = record_load(&latest, record->table, record->name, error);
+
+	if (status == 0 && latest.run) {
+		record->run = latest.run;
+		status = catch_up(record, before, &latest, error);
+	}
+	unlock_records(lock);
+	record_free(&latest);
+	return status;
 }
 
 void record_end(const struct option_table *table, const char *name)
 {
 	struct record record;
 	struct error error;
+	int lock = lock_records(table);
+	int status = record_load(&record, table, name, &error);
 
-	if (record_load(&record, table, name, &error) == 0 && has_changes(&record) &&
-	    !*json_text(record.configured, "config"))
-		remove_from(&record, FOLDER_STATE);
-	remove_from(&record, FOLDER_RUNTIME);
+	/* Otherwise the record is that of a new start. */
+	if (!path_name_in_use(table->subject, name)) {
+		if (status == 0 && has_changes(&record) && !*json_text(record.configured, "config"))
+			remove_from(&record, FOLDER_STATE);
+		remove_from(&record, FOLDER_RUNTIME);
+	}
+	unlock_records(lock);
 	record_free(&record);
 }
 

@@ -22,12 +22,17 @@ void record_free(struct record *record);
 /* For a daemon about to start with `options`, which were read from `words`. Writes nothing. */
 int record_begin(struct record *record, const struct option_table *table, void *options,
 		 const struct text_list *words, struct error *error);
+
+/* With the name held. In a full folder it does without. */
 int record_save_start(struct record *record, struct error *error);
 
 /* A daemon that `ramspan` did not start has none: then `run` is 0. */
 int record_load(struct record *record, const struct option_table *table, const char *name,
 		struct error *error);
-int record_save(const struct record *record, struct error *error);
+uint64_t record_run(const struct option_table *table, const char *name);
+
+/* Ends a reload that began with the settings `before`, keeping what was recorded since. */
+int record_save_reloaded(struct record *record, json_object *before, struct error *error);
 
 /* The settings in force. */
 json_object *record_live(const struct record *record);
@@ -52,5 +57,5 @@ void record_end(const struct option_table *table, const char *name);
 /* Adds "changes": a `key`, `live` and `configured` for each difference, or "config_error". */
 void record_describe(const struct option_table *table, json_object *status);
 
-/* Holds off ^C, which between a daemon's answer and its record would lose the change. */
+/* An interrupt_hold, since ^C between a daemon's answer and its record would lose the change. */
 void record_guard(bool on);

@@ -78,7 +78,9 @@ static int reload_record(const struct invocation *call, struct record *record,
 	    (record->run && check(record, reload, error) < 0) || apply(call, reload, error) < 0)
 		return error_result(error);
 	hold_back(record, reload, before);
-	return record->run && !call_has(call, "dry-run") ? record_save(record, error) : 0;
+	return record->run && !call_has(call, "dry-run") ?
+		       record_save_reloaded(record, before, error) :
+		       0;
 }
 
 int reload_run(const struct invocation *call, const struct option_table *table, const char *name,

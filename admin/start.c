@@ -30,9 +30,9 @@ static int settle_options(struct start *start, struct error *error)
 
 	if (start->resuming && resume_record(start, error) < 0)
 		return error_result(error);
-	start->settings = record_live(&start->record);
+	start->launch.settings = record_live(&start->record);
 	options_free(table, &start->options);
-	if (settings_to_options(table, start->record.name, start->settings, &start->options,
+	if (settings_to_options(table, start->record.name, start->launch.settings, &start->options,
 				error) < 0)
 		return error_result(error);
 	return start->resuming ? 0 : table->check(&start->options, error);
@@ -45,6 +45,9 @@ int start_prepare(struct start *start, const struct invocation *call, struct err
 
 	memset(start, 0, sizeof(*start));
 	start->record.table = table;
+	start->launch = (struct launch){ .subject = table->subject,
+					 .name = start->record.name,
+					 .lock = -1 };
 	if (options_read(table, &start->options, (int)call->words.count, call->words.items, error) <
 	    0)
 		return error_result(error);
@@ -52,11 +55,9 @@ int start_prepare(struct start *start, const struct invocation *call, struct err
 							       start->options.donor.background;
 	start->asked_for_swap = table->subject == SUBJECT_VOLUME && start->options.volume.swap;
 
-	/* Held while the record is written, so that a running daemon keeps its own. */
-	int lock = path_lock_name(table->subject, name, error);
-
-	if (lock < 0)
-		return lock;
+	start->launch.lock = path_lock_name(table->subject, name, error);
+	if (start->launch.lock < 0)
+		return start->launch.lock;
 	start->resuming = path_runtime_exists(table->subject, name, "ledger");
 
 	int status = record_begin(&start->record, table, &start->options, &call->words, error);
@@ -65,7 +66,6 @@ int start_prepare(struct start *start, const struct invocation *call, struct err
 		status = settle_options(start, error);
 	if (status == 0)
 		status = record_save_start(&start->record, error);
-	close(lock);
 	return status;
 }
 
@@ -73,5 +73,6 @@ void start_free(struct start *start)
 {
 	options_free(start->record.table, &start->options);
 	record_free(&start->record);
-	json_object_put(start->settings);
+	json_object_put(start->launch.settings);
+	launch_release(&start->launch);
 }

@@ -2,16 +2,17 @@
 #pragma once
 
 #include "admin/command.h"
+#include "admin/launch.h"
 #include "admin/record.h"
 
 struct start {
 	struct record record;
-	json_object *settings;		 /* the configuration with the live changes */
-	union any_options options;	 /* the same, checked */
+	struct launch launch;	   /* its settings are the configuration with the live changes */
+	union any_options options; /* those settings, checked */
 	bool background, asked_for_swap; /* by this command, whatever the record says */
 	bool resuming;			 /* a volume with a ledger, which has its own settings */
 };
 
-/* Refuses a name that is in use, and writes the record. Free `start` in any case. */
+/* Takes the name, unless it is in use, and writes the record. Free `start` in any case. */
 int start_prepare(struct start *start, const struct invocation *call, struct error *error);
 void start_free(struct start *start);

@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define LOCK_VARIABLE "RAMSPAN_NAME_LOCK_FD"
+
 static const struct {
 	const char *variable, *system;
 } folders[] = {
@@ -126,6 +128,30 @@ int path_state(char path[PATH_MAX], enum subject subject, const char *name, cons
 	return path_make(path, FOLDER_STATE, subject, name, suffix, error);
 }
 
+void path_pass_lock(int lock)
+{
+	char number[16];
+
+	snprintf(number, sizeof(number), "%d", lock);
+	setenv(LOCK_VARIABLE, number, true);
+	fcntl(lock, F_SETFD, 0);
+}
+
+/* The descriptor that was passed for the lock at `path`, or -1. */
+static int take_passed_lock(const char *path)
+{
+	const char *number = variable(LOCK_VARIABLE);
+	int fd = number ? (int)strtol(number, NULL, 10) : -1;
+	struct stat passed, named;
+
+	if (fd < 0 || fstat(fd, &passed) < 0 || lstat(path, &named) < 0 ||
+	    passed.st_dev != named.st_dev || passed.st_ino != named.st_ino)
+		return -1;
+	unsetenv(LOCK_VARIABLE);
+	fcntl(fd, F_SETFD, FD_CLOEXEC);
+	return fd;
+}
+
 int path_lock_name(enum subject subject, const char *name, struct error *error)
 {
 	/* flock cannot be tested without taking it, so this second lock is there to be seen. */
@@ -135,8 +161,10 @@ int path_lock_name(enum subject subject, const char *name, struct error *error)
 	if (path_runtime(path, subject, name, "lock", error) < 0)
 		return error_result(error);
 
-	int fd = open(path, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+	int fd = take_passed_lock(path);
 
+	if (fd < 0)
+		fd = open(path, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
 	if (fd < 0)
 		return fail(error, errno, "cannot open %s: %s", path, strerror(errno));
 	if (flock(fd, LOCK_EX | LOCK_NB) == 0 && fcntl(fd, F_OFD_SETLK, &sign) == 0)
@@ -149,9 +177,8 @@ int path_lock_name(enum subject subject, const char *name, struct error *error)
 		return fail(error, code, "cannot lock %s: %s", path, strerror(code));
 	return fail(
 		error, EBUSY,
-		"the name %s is in use by a running %s. Choose another, or run \"ramspan %s %s\"",
-		name, subject_word(subject), subject == SUBJECT_VOLUME ? "detach" : "donor stop",
-		name);
+		"the name %s is in use by a running %s: see \"ramspan status %s\". For a second one, choose another name",
+		name, subject_word(subject), name);
 }
 
 bool path_name_in_use(enum subject subject, const char *name)

@@ -33,6 +33,9 @@ int path_state(char path[PATH_MAX], enum subject subject, const char *name, cons
  */
 int path_lock_name(enum subject subject, const char *name, struct error *error);
 
+/* Lets the program that this process executes next take `lock` over, in its path_lock_name. */
+void path_pass_lock(int lock);
+
 /* Whether a process holds the name's lock. Asking never makes path_lock_name fail. */
 bool path_name_in_use(enum subject subject, const char *name);
 

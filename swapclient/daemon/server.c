@@ -1,4 +1,5 @@
 /* The serving process's main thread: it tells the keeper how it stands, and waits for its end. */
+#include "common/cancel.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "common/thread.h"
@@ -135,6 +136,13 @@ static int open_events(struct server *server, struct error *error)
 			     signals;
 }
 
+static const char *why_cancelled(void *signals)
+{
+	struct pollfd pending = { .fd = *(int *)signals, .events = POLLIN };
+
+	return poll(&pending, 1, 0) > 0 ? "a signal came before the volume was ready" : NULL;
+}
+
 void server_run(const struct server_start *start)
 {
 	struct message failure = { .kind = MESSAGE_FAILED };
@@ -148,10 +156,12 @@ void server_run(const struct server_start *start)
 	bool urgent = !start->options && thread_begin_urgent();
 	int signals = open_events(&server, &failure.error);
 
+	cancel_set(why_cancelled, &signals);
 	if (signals < 0 || server_open(&server, &failure.error) < 0) {
 		message_send(start->keeper, &failure, -1);
 		_exit(1);
 	}
+	cancel_set(NULL, NULL);
 	announce(&server);
 	thread_end_urgent(urgent);
 	serve(&server, signals);

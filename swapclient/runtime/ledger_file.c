@@ -1,5 +1,6 @@
 #include "swapclient/runtime/ledger_file.h"
 
+#include "common/log.h"
 #include "common/text.h"
 
 #include <errno.h>
@@ -27,7 +28,7 @@ static int map_range(struct ledger_file *file, uint64_t start, uint64_t end, voi
 	if (code)
 		return fail(
 			error, code,
-			"cannot make room for %s of ledger in %s: %s. Enlarge that file system, or set RAMSPAN_RUNTIME_DIR",
+			"cannot make room for %s of ledger in %s: %s. Free room on that file system, or enlarge it. Leave the ledgers there alone: each is the only map of a volume's data",
 			text_size(end).text, file->path, strerror(code));
 
 	struct ledger_mapping *mapping = malloc(sizeof(*mapping));
@@ -143,8 +144,14 @@ int ledger_file_check(const char *path, struct error *error)
 int ledger_file_extend(struct ledger_file *file, uint32_t first, uint32_t end, void **records,
 		       struct error *error)
 {
-	return map_range(file, ledger_extent_offset(file->header, first),
-			 ledger_extent_offset(file->header, end), records, error);
+	off_t old_bytes = file->fd < 0 ? -1 : lseek(file->fd, 0, SEEK_END);
+	int result = map_range(file, ledger_extent_offset(file->header, first),
+			       ledger_extent_offset(file->header, end), records, error);
+
+	/* A disk's file system keeps what it had allocated when it ran out, and so stays full. */
+	if (result < 0 && old_bytes > 0 && ftruncate(file->fd, old_bytes) < 0)
+		log_warning("cannot shorten %s: %s", file->path, strerror(errno));
+	return result;
 }
 
 void ledger_file_close(struct ledger_file *file, bool remove)

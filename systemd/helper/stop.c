@@ -56,7 +56,7 @@ static int try_swapoff(const char *name, struct error *error)
 
 	/* Otherwise its unit revives it. During a shutdown systemd starts nothing. */
 	if (daemon_is_dead(SUBJECT_VOLUME, name) && host_is_going_down() &&
-	    launch_background(SUBJECT_VOLUME, name, NULL, error) < 0)
+	    launch_resume(name, error) < 0)
 		complain("cannot resume volume %s: %s", name, error->text);
 	if (!path_name_in_use(SUBJECT_VOLUME, name))
 		return 0;
