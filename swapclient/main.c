@@ -1,6 +1,7 @@
 /* ramspan-swapclient: the daemon behind `ramspan attach`. */
 #include "common/daemon.h"
 #include "swapclient/daemon/keeper.h"
+#include "swapclient/front/file_probe.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -34,6 +35,8 @@ int main(int argc, char **argv)
 		return keeper_go_on(argv[1], &estate);
 	if (argc == 4 && strcmp(argv[1], UPGRADE_CHECK_OPTION) == 0)
 		return check_upgrade(argv[2], argv[3]);
+	if (argc == 4 && strcmp(argv[1], FILE_PROBE_OPTION) == 0)
+		return file_probe_main(argv[2], argv[3]);
 	if (argc == 2 && strcmp(argv[1], "--version") == 0)
 		return puts("ramspan-swapclient " RAMSPAN_SOFTWARE) < 0;
 	if (argc == 2 && strcmp(argv[1], "--help") == 0)

@@ -4,6 +4,7 @@
  */
 #include "common/log.h"
 #include "common/text.h"
+#include "swapclient/front/file_probe.h"
 #include "swapclient/front/fuse_file.h"
 #include "swapclient/front/fuse_mount.h"
 
@@ -31,6 +32,7 @@ union greeting {
 struct notes {
 	union greeting greeting;
 	struct mount_point point;
+	uint64_t announced_bytes; /* the size that the kernel is known to have; 0 if not noted */
 };
 
 _Static_assert(sizeof(struct notes) <= FRONT_NOTES_BYTES, "the notes must fit in the ledger");
@@ -42,6 +44,7 @@ struct front {
 	struct volume_file file;
 	struct fuse_session *session;
 	struct fuse_queues *queues;
+	bool serving;
 };
 
 static int check(const struct volume_options *options, struct error *error)
@@ -80,6 +83,7 @@ static int mount_anew(struct front *front, struct error *error)
 		return fail(error, EPROTO, "cannot mount %s: the kernel's FUSE did not greet it",
 			    front->notes->point.path);
 	memcpy(&front->notes->greeting, request, sizeof(union greeting));
+	front->notes->announced_bytes = front->file.size_bytes;
 	fcntl(front->fd, F_SETFL, O_NONBLOCK);
 	front->host->keep(front->host, front->fd);
 	return 0;
@@ -147,12 +151,19 @@ static int greet(struct front *front, struct error *error)
 	return 0;
 }
 
+/* It cannot fail, since the new range may be in use as soon as the file reports it. */
 static int grow(struct front *front, uint64_t size_bytes, bool swap, struct error *error)
 {
+	const char *path = front->notes->point.path;
+
 	(void)swap;
-	(void)error;
 	atomic_store(&front->file.size_bytes, size_bytes);
 	fuse_lowlevel_notify_inval_inode(front->session, FUSE_ROOT_ID, -1, 0);
+	if (front->notes->announced_bytes == size_bytes || file_probe_size(path, error) == 0)
+		front->notes->announced_bytes = size_bytes;
+	else
+		log_warning("while it is written to, %s may end at its old size: %s", path,
+			    error->text);
 	return 0;
 }
 
@@ -168,8 +179,12 @@ static int start(struct front **started, struct front_host *host, struct error *
 	front->host = host;
 	front->notes = host->notes;
 	front->fd = host->kept_fd;
-	front->file = (struct volume_file){ shape.size_bytes, shape.queues * shape.queue_depth,
-					    time(NULL) };
+	front->file = (struct volume_file){ .size_bytes = shape.size_bytes,
+					    .depth = shape.queues * shape.queue_depth,
+					    .made = time(NULL),
+					    .lock = PTHREAD_MUTEX_INITIALIZER };
+	if (!front->notes->announced_bytes)
+		front->notes->announced_bytes = shape.size_bytes;
 	fuse_set_log_func(log_libfuse);
 	if (fuse_queues_create(&front->queues, host, error) < 0)
 		return error_result(error);
@@ -181,6 +196,7 @@ static int start(struct front **started, struct front_host *host, struct error *
 	if (open_session(front, error) < 0 || greet(front, error) < 0)
 		return error_result(error);
 	fuse_queues_serve(front->queues, front->session);
+	front->serving = true;
 	/* The last client may have died in the middle of a grow. */
 	return grow(front, shape.size_bytes, false, error);
 }
@@ -190,9 +206,24 @@ static void list_paths(struct front *front, json_object *paths)
 	json_append_text(paths, front->notes->point.path);
 }
 
+/* An open either comes before the check, or is counted after it, or waits for the outcome. */
 static int withdraw(struct front *front, struct error *error)
 {
-	return mount_point_unmount(&front->notes->point, front->fd, error);
+	struct mount_point *point = &front->notes->point;
+	uint64_t opens = volume_file_opens(&front->file);
+
+	if (front->serving && mount_is_alive(front->fd) &&
+	    mount_point_check_unused(point, error) < 0 && mount_is_alive(front->fd))
+		return error_result(error);
+	volume_file_hold_opens(&front->file);
+
+	/* One of them is the check's own. */
+	int result = volume_file_opens(&front->file) > opens + 1 && mount_is_alive(front->fd) ?
+			     mount_point_busy(point->path, error) :
+			     mount_point_unmount(point, front->fd, error);
+
+	volume_file_settle_opens(&front->file, result < 0);
+	return result;
 }
 
 static void hand_over(struct front *front)

@@ -2,10 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* Growth is announced, and nothing else changes behind the kernel's back. */
 #define ATTRIBUTES_VALID_S 86400.0
+
+struct held_open {
+	struct held_open *next;
+	fuse_req_t call;
+};
 
 static void file_init(void *context, struct fuse_conn_info *connection)
 {
@@ -61,11 +67,72 @@ static void file_setattr(fuse_req_t call, fuse_ino_t inode, struct stat *wanted,
 		file_getattr(call, inode, open_file);
 }
 
-/* Not direct_io, which would rule out a shared mmap. O_DIRECT passes the page cache anyway. */
+static void hold_open(struct volume_file *file, fuse_req_t call)
+{
+	struct held_open *held = malloc(sizeof(*held));
+
+	if (!held) {
+		fuse_reply_err(call, ENOMEM);
+		return;
+	}
+	*held = (struct held_open){ file->held, call };
+	file->held = held;
+}
+
+/* With the lock. Not direct_io, which would rule out a shared mmap. O_DIRECT passes the page cache
+ * anyway. */
+static void answer_open(struct volume_file *file, fuse_req_t call)
+{
+	if (file->opening == OPENS_HELD) {
+		hold_open(file, call);
+	} else if (file->opening == OPENS_REFUSED) {
+		fuse_reply_err(call, ENOENT);
+	} else {
+		file->opens++;
+		fuse_reply_open(call, &(struct fuse_file_info){ 0 });
+	}
+}
+
 static void file_open(fuse_req_t call, fuse_ino_t inode, struct fuse_file_info *open_file)
 {
+	struct volume_file *file = fuse_req_userdata(call);
+
 	(void)inode;
-	fuse_reply_open(call, open_file);
+	(void)open_file;
+	pthread_mutex_lock(&file->lock);
+	answer_open(file, call);
+	pthread_mutex_unlock(&file->lock);
+}
+
+uint64_t volume_file_opens(struct volume_file *file)
+{
+	pthread_mutex_lock(&file->lock);
+
+	uint64_t opens = file->opens;
+
+	pthread_mutex_unlock(&file->lock);
+	return opens;
+}
+
+void volume_file_hold_opens(struct volume_file *file)
+{
+	pthread_mutex_lock(&file->lock);
+	file->opening = OPENS_HELD;
+	pthread_mutex_unlock(&file->lock);
+}
+
+void volume_file_settle_opens(struct volume_file *file, bool admit)
+{
+	pthread_mutex_lock(&file->lock);
+	file->opening = admit ? OPENS_ADMITTED : OPENS_REFUSED;
+	while (file->held) {
+		struct held_open *held = file->held;
+
+		file->held = held->next;
+		answer_open(file, held->call);
+		free(held);
+	}
+	pthread_mutex_unlock(&file->lock);
 }
 
 static uint64_t bytes_inside(fuse_req_t call, off_t offset, uint64_t bytes)

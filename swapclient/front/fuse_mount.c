@@ -3,6 +3,8 @@
 #include "swapclient/front/fuse_mount.h"
 
 #include "common/text.h"
+#include "swapclient/front/file_probe.h"
+#include "swapclient/front/mount_table.h"
 #include "swapclient/front/program.h"
 
 #include <errno.h>
@@ -77,9 +79,7 @@ static int unmount(const char *path, bool lazily, struct error *error)
 	if (umount2(path, UMOUNT_NOFOLLOW | (lazily ? MNT_DETACH : 0)) == 0)
 		return 0;
 	if (errno == EBUSY)
-		return fail(error, EBUSY,
-			    "%s is open or mapped. Close it first; \"fuser -v %s\" shows where",
-			    path, path);
+		return mount_point_busy(path, error);
 	if (errno != EPERM)
 		return fail(error, errno, "cannot unmount %s: %s", path, strerror(errno));
 	if (program_run((const char *[]){ "fusermount3", lazily ? "-uz" : "-u", "--", path, NULL },
@@ -141,24 +141,28 @@ bool mount_is_alive(int fd)
 	return fd >= 0 && poll(&broken, 1, 0) == 0;
 }
 
-/* A bind mount's users do not make the original busy. */
-static bool is_bound_elsewhere(const char *path)
+int mount_point_busy(const char *path, struct error *error)
 {
-	struct statx status;
-	char line[2 * PATH_MAX], device[32];
-	unsigned count = 0;
+	return fail(
+		error, EBUSY,
+		"%s is open or mapped, here or in a container. Close it first; \"fuser -v %s\" shows where",
+		path, path);
+}
 
-	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &status) < 0)
-		return false;
-	snprintf(device, sizeof(device), " %u:%u / ", status.stx_dev_major, status.stx_dev_minor);
+/* Unmounting alone would not tell: users of any other mount of it do not make this one busy. */
+int mount_point_check_unused(const struct mount_point *point, struct error *error)
+{
+	if (!mount_table_has(point->path))
+		return fail(
+			error, EBUSY,
+			"%s was unmounted or moved, but is still open, or mounted elsewhere. Close it first, and stop the containers that have it",
+			point->path);
+	if (mount_table_check_unbound(point->path, error) < 0)
+		return error_result(error);
 
-	FILE *mounts = fopen("/proc/self/mountinfo", "re");
+	int result = file_probe_unused(point->path, error);
 
-	while (mounts && fgets(line, sizeof(line), mounts))
-		count += strstr(line, device) != NULL;
-	if (mounts)
-		fclose(mounts);
-	return count > 1;
+	return result == -EBUSY ? mount_point_busy(point->path, error) : result;
 }
 
 int mount_point_unmount(struct mount_point *point, int fd, struct error *error)
@@ -166,11 +170,6 @@ int mount_point_unmount(struct mount_point *point, int fd, struct error *error)
 	struct stat status;
 	bool alive = mount_is_alive(fd);
 
-	if (alive && is_bound_elsewhere(point->path))
-		return fail(
-			error, EBUSY,
-			"%s is mounted in another place too. Unmount that first; \"findmnt -t fuse.ramspan\" shows where",
-			point->path);
 	if ((alive || is_dead_mount(point->path)) && unmount(point->path, !alive, error) < 0)
 		return error_result(error);
 	if (point->created && lstat(point->path, &status) == 0 && status.st_size == 0)

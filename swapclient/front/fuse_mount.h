@@ -18,7 +18,13 @@ int mount_point_check(const char *path, struct error *error);
 /* Clears away a dead mount, makes the file if need be, and returns the descriptor of /dev/fuse. */
 int mount_point_mount(struct mount_point *point, struct error *error);
 
-/* `fd` is from mount_point_mount, or -1. -EBUSY while the file is open or mapped. */
+/* For a live mount that is being served. -EBUSY if it is open, mapped or bound anywhere. */
+int mount_point_check_unused(const struct mount_point *point, struct error *error);
+
+/* Fails, saying that the file is open. */
+int mount_point_busy(const char *path, struct error *error);
+
+/* `fd` is from mount_point_mount, or -1. -EBUSY while the file is open or mapped here. */
 int mount_point_unmount(struct mount_point *point, int fd, struct error *error);
 
 /* Whether the mount of this descriptor still exists. */
