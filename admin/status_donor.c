@@ -67,12 +67,27 @@ void status_client_cell(struct table *table, json_object *client)
 		table_cell(table, json_is(client, "kind", "log") ? TONE_PLAIN : TONE_WARNING,
 			   "%s for %s", json_is(client, "kind", "log") ? "closed" : "orphaned",
 			   text_duration(json_u64(client, "orphaned_ms") * MILLISECOND).text);
+	else if (json_bool(client, "key_dropped"))
+		table_cell(table, TONE_BAD, "key dropped");
 	else if (json_u64(client, "stuck_bytes") > 0)
 		table_cell(table, TONE_BAD, "nowhere to go");
 	else if (json_u64(client, "unprotected_bytes") > 0)
 		table_cell(table, TONE_WARNING, "degraded");
 	else
 		table_cell(table, TONE_GOOD, "connected");
+}
+
+static void print_dropped_keys(json_object *donor)
+{
+	for (size_t i = 0; i < json_count(donor, "clients"); i++) {
+		if (!json_bool(json_item(donor, "clients", i), "key_dropped"))
+			continue;
+		status_line(
+			"action",
+			"A client whose key is dropped cannot reconnect. Give it a new key and run "
+			"\"ramspan reload\" on its host, or put the old key back here.");
+		return;
+	}
 }
 
 static void print_clients(json_object *donor)
@@ -130,5 +145,6 @@ void status_print_donor(json_object *donor)
 	print_memory(donor);
 	status_print_pool(donor, "new clients cannot find this donor", "donor reload");
 	status_print_changes(donor, "donor reload");
+	print_dropped_keys(donor);
 	print_clients(donor);
 }

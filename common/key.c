@@ -12,12 +12,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A key file is one line: this, and the secret in hexadecimal. */
+/* A key is one line: this, and the secret in hexadecimal. */
 #define PREFIX "ramspan-key-v1:"
 #define FINGERPRINT_LABEL "ramspan key fingerprint"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-enum { FINGERPRINT_BYTES = 8, FILE_BYTES_MAX = 256 };
+enum { FINGERPRINT_BYTES = 8, FILE_BYTES_MAX = 1024 };
 
 static char *put_hex(char *to, const uint8_t *bytes, size_t count)
 {
@@ -83,7 +83,8 @@ static const char *skip(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) ? text : text + strlen(prefix);
 }
 
-static bool parse_key(const char *text, struct key *key)
+/* Returns what follows the key, or NULL if the text does not start with one. */
+static const char *parse_key(const char *text, struct key *key)
 {
 	text = skip(text, BYTE_ORDER_MARK);
 	text += strspn(text, " \t\r\n");
@@ -91,14 +92,25 @@ static bool parse_key(const char *text, struct key *key)
 	const char *digits = skip(text, PREFIX);
 
 	if (digits == text)
-		return false;
+		return NULL;
 	for (size_t i = 0; i < KEY_BYTES; i++, digits += 2) {
 		if (!isxdigit((unsigned char)digits[0]) || !isxdigit((unsigned char)digits[1]))
-			return false;
+			return NULL;
 		key->secret[i] = (uint8_t)(OPENSSL_hexchar2int(digits[0]) << 4 |
 					   OPENSSL_hexchar2int(digits[1]));
 	}
-	return digits[strspn(digits, " \t\r\n")] == '\0';
+	take_fingerprint(key);
+	return digits + strspn(digits, " \t\r\n");
+}
+
+/* Returns how many, or 0 if anything else is there. */
+static int parse_keys(const char *text, struct key keys[KEYS_PER_FILE])
+{
+	int count = 0;
+
+	while (text && *text && count < KEYS_PER_FILE)
+		text = parse_key(text, &keys[count++]);
+	return text && !*text ? count : 0;
 }
 
 /* systemd grants a credential through an ACL, whose mask shows as the group's read bit. */
@@ -110,7 +122,7 @@ static bool is_credential(const char *path)
 	return rest != path && rest[0] == '/' && !strchr(rest + 1, '/');
 }
 
-static int read_key(int fd, const char *path, struct key *key, struct error *error)
+static int read_keys(int fd, const char *path, struct key keys[KEYS_PER_FILE], struct error *error)
 {
 	char text[FILE_BYTES_MAX + 1] = "";
 	struct stat status;
@@ -128,26 +140,25 @@ static int read_key(int fd, const char *path, struct key *key, struct error *err
 	if (count < 0)
 		return fail(error, errno, "cannot read the key file %s: %s", path, strerror(errno));
 
-	bool valid = count < FILE_BYTES_MAX && parse_key(text, key);
+	int found = count < FILE_BYTES_MAX ? parse_keys(text, keys) : 0;
 
 	explicit_bzero(text, sizeof(text));
-	if (!valid) {
-		key_wipe(key);
-		return fail_usage(error, EINVAL,
-				  "%s is not a ramspan key. Make one with \"ramspan keygen FILE\"",
-				  path);
-	}
-	take_fingerprint(key);
-	return 0;
+	if (found)
+		return found;
+	explicit_bzero(keys, KEYS_PER_FILE * sizeof(*keys));
+	return fail_usage(
+		error, EINVAL,
+		"%s is not a ramspan key, or up to %d of them. Make one with \"ramspan keygen FILE\"",
+		path, KEYS_PER_FILE);
 }
 
-int key_load(const char *path, struct key *key, struct error *error)
+int key_load_all(const char *path, struct key keys[KEYS_PER_FILE], struct error *error)
 {
-	memset(key, 0, sizeof(*key));
+	memset(keys, 0, KEYS_PER_FILE * sizeof(*keys));
 	if (!path[0]) {
-		key->local = true;
-		strcpy(key->fingerprint, "local");
-		return 0;
+		keys->local = true;
+		strcpy(keys->fingerprint, "local");
+		return 1;
 	}
 
 	/* O_NONBLOCK: a FIFO must be refused, not waited for. */
@@ -158,10 +169,20 @@ int key_load(const char *path, struct key *key, struct error *error)
 				  strerror(errno),
 				  errno == ENOENT ? ". Make one with \"ramspan keygen FILE\"" : "");
 
-	int result = read_key(fd, path, key, error);
+	int result = read_keys(fd, path, keys, error);
 
 	close(fd);
 	return result;
+}
+
+int key_load(const char *path, struct key *key, struct error *error)
+{
+	struct key keys[KEYS_PER_FILE];
+	int count = key_load_all(path, keys, error);
+
+	*key = keys[count > 0 ? count - 1 : 0];
+	explicit_bzero(keys, sizeof(keys));
+	return count < 0 ? count : 0;
 }
 
 void key_wipe(struct key *key)

@@ -4,7 +4,7 @@
 #include "common/base.h"
 #include "common/error.h"
 
-enum { KEY_BYTES = 32 };
+enum { KEY_BYTES = 32, KEYS_PER_FILE = 8 };
 
 struct key {
 	uint8_t secret[KEY_BYTES];
@@ -16,7 +16,13 @@ struct key {
 /* Mode 0600, and never over a file that exists. */
 int key_generate(const char *path, struct key *key, struct error *error);
 
-/* Refuses a file that others can read. An empty path gives the local key. */
+/*
+ * Returns how many keys the file has: more than one during a rotation. Refuses a file that others
+ * can read. An empty path gives the local key.
+ */
+int key_load_all(const char *path, struct key keys[KEYS_PER_FILE], struct error *error);
+
+/* The same for the last key alone, which is the newest. */
 int key_load(const char *path, struct key *key, struct error *error);
 
 void key_wipe(struct key *key);

@@ -204,23 +204,69 @@ static int resume(const struct call *call)
 	return 0;
 }
 
+static void list_dropped(const struct call *call, const struct keyring *keyring)
+{
+	json_object *list = json_put_array(call->result, "dropped");
+	const struct holder *holder;
+
+	TAILQ_FOREACH(holder, &call->server->holders, entry) {
+		if (holder->facts.kind == WIRE_HOLDER_PROBE ||
+		    !holder_key_is_dropped(holder, keyring))
+			continue;
+
+		json_object *client = json_append_object(list);
+
+		json_put_text(client, "kind", holder_kind(holder));
+		json_put_text(client, "volume", holder->facts.name);
+		json_put_text(client, "host", holder->facts.host);
+		json_put_text(client, "fingerprint", holder->fingerprint);
+	}
+}
+
+/* A client that knows its key to be dropped keeps its connection for as long as it can. */
+static void tell_of_keys(struct memserver *server)
+{
+	struct holder *holder;
+
+	TAILQ_FOREACH(holder, &server->holders, entry) {
+		if (holder->key_dropped == holder_key_is_dropped(holder, &server->keyring))
+			continue;
+		holder->key_dropped = !holder->key_dropped;
+		if (holder->key_dropped && holder->facts.kind != WIRE_HOLDER_PROBE)
+			log_warning(
+				"%s still uses the dropped key %s, and cannot reconnect with it",
+				holder_describe(holder).text, holder->fingerprint);
+		requests_notify(holder);
+	}
+}
+
 static int reload(const struct call *call)
 {
 	struct memserver *server = call->server;
+	const char *key_file = json_text(call->request, "key_file");
+	const char *keys = json_text(call->request, "keys_dir");
+	struct key_source source = server->key_source;
 	struct keyring keyring;
 
+	if (*key_file || *keys) {
+		text_copy(source.key_file, PATH_MAX, *keys ? "" : key_file);
+		text_copy(source.keys, PATH_MAX, keys);
+	}
 	pthread_mutex_unlock(&server->lock);
 
-	int result = keyring_load(&keyring, server->options, call->error);
+	int result = keyring_load(&keyring, &source, call->error);
 
 	pthread_mutex_lock(&server->lock);
 	if (result < 0)
 		return fail_usage(call->error, -result, "%s. The keys stay as they were",
 				  call->error->text);
+	json_put_u64(call->result, "keys", keyring.count);
+	list_dropped(call, &keyring);
 	keyring_free(&server->keyring);
 	server->keyring = keyring;
+	server->key_source = source;
 	log_info("reloaded the keys: %zu", keyring.count);
-	json_put_u64(call->result, "keys", keyring.count);
+	tell_of_keys(server);
 	return 0;
 }
 

@@ -6,9 +6,6 @@
 #include <rdma/rdma_cma.h>
 #include <string.h>
 
-/* How long a welcome waits to learn whether a connection from an earlier boot is dead. */
-#define RESET_PATIENCE_NS (250 * MILLISECOND)
-
 /* A connection that was heard within this, which is three heartbeats, is in use. */
 #define IN_USE_NS (1500 * MILLISECOND)
 
@@ -29,7 +26,10 @@ static void take_facts(struct holder_facts *facts, const struct wire_hello *hell
 	memcpy(facts->holder_id, hello->holder_id, ID_BYTES);
 	memcpy(facts->machine_id, hello->machine_id, ID_BYTES);
 	memcpy(facts->boot_id, hello->boot_id, ID_BYTES);
-	memcpy(facts->writer_id, hello->writer_id, ID_BYTES);
+	if (hello->holder == WIRE_HOLDER_VOLUME)
+		facts->job = hello->job;
+	else
+		memcpy(facts->writer_id, hello->writer_id, ID_BYTES);
 	text_copy(facts->name, NAME_BYTES, hello->name);
 	text_copy(facts->host, NAME_BYTES, hello->host);
 	text_copy(facts->site, NAME_BYTES, hello->site);
@@ -142,35 +142,6 @@ static int check_room(const struct memserver *server, const char *tenant, struct
 	return 0;
 }
 
-static bool is_earlier_boot(const struct holder_facts *old, const struct holder_facts *facts)
-{
-	static const uint8_t unknown[ID_BYTES];
-
-	return old->kind == WIRE_HOLDER_VOLUME && !strcmp(old->tenant, facts->tenant) &&
-	       !same_id(facts->machine_id, unknown) &&
-	       same_id(old->machine_id, facts->machine_id) &&
-	       !same_id(old->boot_id, facts->boot_id);
-}
-
-/*
- * A volume's ledger does not outlast a reboot, so its slabs are of no use after one. A connection
- * that still stands is sent something first: a rebooted host resets it, and a twin answers.
- */
-static void note_reboot(struct holder *newcomer, uint64_t uptime_ms)
-{
-	struct holder *holder;
-
-	TAILQ_FOREACH(holder, &newcomer->server->holders, entry) {
-		if (holder->rebooted_ns || !is_earlier_boot(&holder->facts, &newcomer->facts))
-			continue;
-		/* It was alive during the newcomer's boot, so the two are clones of one image. */
-		if ((clock_ns() - holder->heard_ns) / MILLISECOND < uptime_ms)
-			continue;
-		holder->rebooted_ns = clock_ns();
-		requests_notify(holder);
-	}
-}
-
 static void do_without_rdma(struct holder *holder, const char *why)
 {
 	holder->wants_rdma = false;
@@ -197,7 +168,7 @@ static void begin_greeting(struct holder *holder, const struct arrival *arrival,
 	text_copy(holder->fingerprint, sizeof(holder->fingerprint),
 		  channel_fingerprint(arrival->channel));
 	requests_attach(holder, arrival);
-	note_reboot(holder, message->hello.uptime_ms);
+	orphans_take_hello(holder, &message->hello);
 }
 
 /* It has a session of its own, so it fences nobody and no writer fences it. */
@@ -380,12 +351,8 @@ static bool has_predecessor(const struct holder *newcomer)
 		if (holder->state == HOLDER_ENDING && holder->facts.kind != WIRE_HOLDER_PROBE &&
 		    same_id(holder->facts.holder_id, newcomer->facts.holder_id))
 			return true;
-		if (holder->rebooted_ns && is_earlier_boot(&holder->facts, &newcomer->facts) &&
-		    (!holder->connection.channel ||
-		     clock_ns() < holder->rebooted_ns + RESET_PATIENCE_NS))
-			return true;
 	}
-	return false;
+	return orphans_are_being_freed(newcomer);
 }
 
 void hello_advance(struct holder *holder)

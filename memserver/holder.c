@@ -55,6 +55,22 @@ static bool report_may_be_premature(const struct holder *holder)
 	       (!holder->link_count || holder->heard_ns < holder->welcomed_ns + LINKING_NS);
 }
 
+bool holder_is_reclaimable(const struct holder *holder, uint64_t now_ns)
+{
+	return holder->held_bytes && holder->facts.kind == WIRE_HOLDER_VOLUME &&
+	       holder_is_orphan(holder, now_ns);
+}
+
+bool holder_key_is_dropped(const struct holder *holder, const struct keyring *keyring)
+{
+	if (!holder->connection.channel)
+		return false;
+
+	const struct tenant_key *key = keyring_find(keyring, holder->fingerprint);
+
+	return !key || strcmp(key->tenant, holder->facts.tenant) != 0;
+}
+
 bool holder_report_is_fresh(const struct holder *holder)
 {
 	return holder->state == HOLDER_PRESENT && holder->reported &&
@@ -182,7 +198,7 @@ void holder_disconnect(struct holder *holder, int code, const char *why)
 	loop_forget(holder->server->loop, &holder->watch);
 	channel_close(channel);
 	holder->connection.channel = NULL;
-	holder->unread = false;
+	holder->unread = holder->key_dropped = false;
 	forget_requests(holder);
 	free(holder->survey);
 	holder->survey = NULL;
@@ -256,9 +272,7 @@ static void advance_absent(struct holder *holder, uint64_t now_ns)
 	const bool long_gone = now_ns > holder->heard_ns + LINGER_NS;
 	const bool device_lost = holder->anchor && holder->anchor->lost;
 
-	if (holder->rebooted_ns)
-		holder_end(holder, "its host has rebooted");
-	else if (holder->facts.kind == WIRE_HOLDER_PROBE || (long_gone && !holder->held_bytes))
+	if (holder->facts.kind == WIRE_HOLDER_PROBE || (long_gone && !holder->held_bytes))
 		holder_end(holder, NULL);
 	else if (long_gone || device_lost)
 		holder_cut_links(holder);
@@ -274,6 +288,7 @@ void holder_advance(struct holder *holder, uint64_t now_ns)
 		holder_disconnect(holder, ENOENT, "the log is being destroyed");
 	if (holder->unread)
 		requests_read(holder);
+	orphans_advance(holder, now_ns);
 	/* One state may lead straight to a later one. */
 	if (holder->state == HOLDER_GREETING && !holder->job.work)
 		hello_advance(holder);

@@ -10,6 +10,8 @@
 #include "common/channel.h"
 #include "common/clock.h"
 #include "memserver/data_link.h"
+#include "memserver/keyring.h"
+#include "memserver/origin.h"
 #include "memserver/rdma_door.h"
 
 /* How long a client may be silent before it counts as absent. */
@@ -32,7 +34,7 @@ struct arrival {
 	union endpoint local;
 };
 
-/* One that waits for its turn: a list, a lease, a release or a goodbye. */
+/* One that waits for its turn: a list, a lease, a release, a reclaim or a goodbye. */
 struct holder_request {
 	uint16_t type;
 	uint32_t id;
@@ -53,15 +55,28 @@ struct holder_job {
 	struct error error;
 };
 
+/* Another client's word that this one can never return. Any message from it takes that back. */
+struct holder_gone {
+	uint64_t since_ns; /* 0: there is none */
+	const char *why;
+	bool needs_close; /* it counts only if the client's host has closed the connection too */
+};
+
 struct holder {
 	struct memserver *server;
 	TAILQ_ENTRY(holder) entry;
 	enum holder_state state;
 	struct holder_facts facts;
 	char fingerprint[sizeof(((struct key *)0)->fingerprint)];
+	bool key_dropped; /* holder_key_is_dropped, as of the last reload */
 	uint64_t heard_ns, welcomed_ns;
-	bool absent_at_stop;  /* so the operator knew that its slabs would stay in the backing */
-	uint64_t rebooted_ns; /* when its machine came back with another boot id since then, or 0 */
+	bool absent_at_stop; /* so the operator knew that its slabs would stay in the backing */
+
+	/* What orphans.c goes by. */
+	uint8_t image_id[ID_BYTES];
+	struct origin origin;
+	bool closed_by_peer;
+	struct holder_gone gone;
 
 	/* A log's reader is a probe that may only read, from the holding of `log` if there is one.
 	 */
@@ -124,6 +139,12 @@ struct holder *holder_source(struct holder *holder);
 
 bool holder_is_orphan(const struct holder *holder, uint64_t now_ns);
 
+/* Whether it is a volume that holds slabs and is an orphan: what a plain reclaim would free. */
+bool holder_is_reclaimable(const struct holder *holder, uint64_t now_ns);
+
+/* Whether it is connected with a key that its next hello would be refused for. */
+bool holder_key_is_dropped(const struct holder *holder, const struct keyring *keyring);
+
 /* Whether its last heartbeat was made in the knowledge of the last notice, and can be trusted. */
 bool holder_report_is_fresh(const struct holder *holder);
 
@@ -142,6 +163,18 @@ int hello_admit(struct memserver *server, const struct arrival *arrival,
 
 /* For a greeting holder that has no job. */
 void hello_advance(struct holder *holder);
+
+/* orphans.c: freeing what can never be resumed. */
+
+/* Looks for the newcomer's earlier boots, and tells it of the jobs that it may judge. */
+void orphans_take_hello(struct holder *newcomer, const struct wire_hello *hello);
+void orphans_take_reclaim(const struct holder *witness, const struct wire_jobs *ended);
+
+/* Whether a volume that the witness knows to be gone still has its room. */
+bool orphans_are_being_freed(const struct holder *witness);
+
+/* Ends the holder once it is proved to be gone. */
+void orphans_advance(struct holder *holder, uint64_t now_ns);
 
 /* requests.c: the conversation after that. */
 

@@ -43,28 +43,39 @@ size_t keyring_drop_tenant(struct keyring *keyring, const char *tenant)
 	return before - keyring->count;
 }
 
-static int add_key(struct keyring *keyring, const char *path, const char *tenant,
-		   struct error *error)
+static int add_key(struct keyring *keyring, const struct key *key, const char *path,
+		   const char *tenant, struct error *error)
 {
 	if (keyring->count == KEYS_MAX)
 		return fail_usage(error, E2BIG, "%s is one key too many: a donor takes %d", path,
 				  KEYS_MAX);
 
 	struct tenant_key *added = &keyring->keys[keyring->count];
+	const struct tenant_key *twin = keyring_find(keyring, key->fingerprint);
 
-	if (key_load(path, &added->key, error) < 0)
-		return error_result(error);
-
-	const struct tenant_key *twin = keyring_find(keyring, added->key.fingerprint);
-
+	if (twin && !strcmp(twin->tenant, tenant))
+		return 0;
+	added->key = *key;
 	text_copy(added->tenant, sizeof(added->tenant), tenant);
 	keyring->count++;
-	if (twin && strcmp(twin->tenant, tenant) != 0)
+	if (twin)
 		return fail_usage(error, EEXIST,
 				  "the key %s is also tenant %s's, but a key must name one tenant. "
 				  "Make another with \"ramspan keygen\"",
 				  path, twin->tenant);
 	return 0;
+}
+
+static int add_file(struct keyring *keyring, const char *path, const char *tenant,
+		    struct error *error)
+{
+	struct key keys[KEYS_PER_FILE];
+	int count = key_load_all(path, keys, error), result = count < 0 ? count : 0;
+
+	for (int i = 0; i < count && result == 0; i++)
+		result = add_key(keyring, &keys[i], path, tenant, error);
+	explicit_bzero(keys, sizeof(keys));
+	return result;
 }
 
 /* Hidden entries are left out: editors and Kubernetes keep their own files under such names. */
@@ -105,7 +116,7 @@ static bool names_a_key(const char *name)
 static int visit_key(struct keyring *keyring, const char *path, const char *name,
 		     const char *tenant, struct error *error)
 {
-	return names_a_key(name) ? add_key(keyring, path, tenant, error) : 0;
+	return names_a_key(name) ? add_file(keyring, path, tenant, error) : 0;
 }
 
 static int visit_tenant(struct keyring *keyring, const char *path, const char *name,
@@ -127,18 +138,18 @@ static int visit_tenant(struct keyring *keyring, const char *path, const char *n
 	return 0;
 }
 
-int keyring_load(struct keyring *keyring, const struct donor_options *options, struct error *error)
+int keyring_load(struct keyring *keyring, const struct key_source *source, struct error *error)
 {
 	/* All at once, since realloc would leave copies of secrets behind. */
-	*keyring =
-		(struct keyring){ calloc(options->keys[0] ? KEYS_MAX : 1, sizeof(*keyring->keys)),
-				  0 };
+	*keyring = (struct keyring){
+		calloc(source->keys[0] ? KEYS_MAX : KEYS_PER_FILE, sizeof(*keyring->keys)), 0
+	};
 	if (!keyring->keys)
 		return fail(error, ENOMEM, "no memory for the keys");
 
-	int result = options->keys[0] ?
-			     visit_folder(keyring, options->keys, NULL, visit_tenant, error) :
-			     add_key(keyring, options->key_file, DEFAULT_TENANT, error);
+	int result = source->keys[0] ?
+			     visit_folder(keyring, source->keys, NULL, visit_tenant, error) :
+			     add_file(keyring, source->key_file, DEFAULT_TENANT, error);
 
 	if (result < 0)
 		keyring_free(keyring);

@@ -17,8 +17,13 @@ struct keyring {
 	size_t count;
 };
 
+/* At most one is not empty. With neither, the local key is the only one. */
+struct key_source {
+	char key_file[PATH_MAX], keys[PATH_MAX];
+};
+
 /* Reads files, so not on the control thread. One bad key fails it all. */
-int keyring_load(struct keyring *keyring, const struct donor_options *options, struct error *error);
+int keyring_load(struct keyring *keyring, const struct key_source *source, struct error *error);
 void keyring_free(struct keyring *keyring);
 
 const struct tenant_key *keyring_find(const struct keyring *keyring, const char *fingerprint);

@@ -34,17 +34,42 @@ static uint64_t client_room(const struct holder *holder)
 	return quota_bytes ? excess_u64(quota_bytes, holder->held_bytes) : UINT64_MAX;
 }
 
-static uint64_t tenant_room(const struct holder *holder)
+static uint64_t tenant_room(const struct holder *holder, bool without_orphans)
 {
 	uint64_t room_bytes = holder->server->options->tenant_quota_bytes;
 	const struct holder *other;
 
 	if (!room_bytes)
 		return UINT64_MAX;
+
+	const uint64_t now_ns = clock_ns();
+
 	TAILQ_FOREACH(other, &holder->server->holders, entry)
-		if (!strcmp(other->facts.tenant, holder->facts.tenant))
+		if (!strcmp(other->facts.tenant, holder->facts.tenant) &&
+		    !(without_orphans && holder_is_reclaimable(other, now_ns)))
 			room_bytes = excess_u64(room_bytes, other->held_bytes);
 	return room_bytes;
+}
+
+static uint64_t room(const struct holder *holder)
+{
+	return min_u64(free_room(holder), min_u64(client_room(holder), tenant_room(holder, false)));
+}
+
+uint64_t lending_orphaned_room(const struct holder *holder)
+{
+	const struct lending *lending = &holder->server->lending;
+
+	if (!lending->orphaned_bytes || lending->mode != WIRE_MODE_LENDING)
+		return 0;
+
+	const uint64_t free_bytes =
+		min_u64(free_room(holder) + lending->orphaned_bytes,
+			excess_u64(capacity_bytes(holder->server) + lending->orphaned_bytes,
+				   lending->lent_bytes));
+	const uint64_t quota_bytes = min_u64(client_room(holder), tenant_room(holder, true));
+
+	return excess_u64(min_u64(free_bytes, quota_bytes), room(holder));
 }
 
 struct wire_standing lending_standing(const struct holder *holder)
@@ -59,13 +84,12 @@ struct wire_standing lending_standing(const struct holder *holder)
 	};
 
 	if (lending->mode == WIRE_MODE_LENDING)
-		standing.room_bytes = min_u64(free_room(holder),
-					      min_u64(client_room(holder), tenant_room(holder)));
+		standing.room_bytes = room(holder);
 	standing.room_bytes -= standing.room_bytes % SLAB_MIN_BYTES;
 	return standing;
 }
 
-int lending_check(const struct holder *holder, uint64_t bytes, struct error *error)
+static int check_lease(const struct holder *holder, uint64_t bytes, struct error *error)
 {
 	const struct donor_options *options = holder->server->options;
 	const struct lending *lending = &holder->server->lending;
@@ -79,7 +103,7 @@ int lending_check(const struct holder *holder, uint64_t bytes, struct error *err
 	if (bytes > client_room(holder))
 		return fail(error, EDQUOT, "the donor lends one client %s at most (--client-quota)",
 			    text_size(options->client_quota_bytes).text);
-	if (bytes > tenant_room(holder))
+	if (bytes > tenant_room(holder, false))
 		return fail(error, EDQUOT, "the donor lends tenant %s %s at most (--tenant-quota)",
 			    holder->facts.tenant, text_size(options->tenant_quota_bytes).text);
 	if (bytes > free_room(holder))
@@ -89,6 +113,17 @@ int lending_check(const struct holder *holder, uint64_t bytes, struct error *err
 				    ", since its own host is short of memory" :
 				    "");
 	return 0;
+}
+
+int lending_check(const struct holder *holder, uint64_t bytes, struct error *error)
+{
+	if (check_lease(holder, bytes, error) == 0)
+		return 0;
+	if (!lending_orphaned_room(holder))
+		return error_result(error);
+	return fail(error, error->code,
+		    "%s. Absent clients hold %s there, which \"ramspan donor reclaim\" lists",
+		    error->text, text_size(lending_orphaned_room(holder)).text);
 }
 
 void lending_set_mode(struct memserver *server, enum wire_mode mode, uint64_t pause_until_ns)
@@ -133,7 +168,12 @@ void lending_advance(struct memserver *server, uint64_t now_ns)
 {
 	struct lending *lending = &server->lending;
 	const uint64_t target_bytes = max_u64(lending_limit_bytes(lending), lending->lent_bytes);
+	const struct holder *holder;
 
+	lending->orphaned_bytes = 0;
+	TAILQ_FOREACH(holder, &server->holders, entry)
+		if (holder_is_reclaimable(holder, now_ns))
+			lending->orphaned_bytes += holder->held_bytes;
 	if (lending->adjusting || target_bytes == server->pool.pinned_bytes ||
 	    (now_ns < lending->retry_ns && target_bytes == lending->target_bytes))
 		return;

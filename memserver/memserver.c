@@ -108,7 +108,9 @@ static int open_doors(struct memserver *server, struct error *error)
 {
 	const struct donor_options *options = server->options;
 
-	if (keyring_load(&server->keyring, options, error) < 0)
+	text_copy(server->key_source.key_file, PATH_MAX, options->key_file);
+	text_copy(server->key_source.keys, PATH_MAX, options->keys);
+	if (keyring_load(&server->keyring, &server->key_source, error) < 0)
 		return error_result(error);
 	if (!server->keyring.count)
 		return fail_usage(

@@ -30,6 +30,7 @@ struct memserver {
 	bool command_waits; /* a pause or a resize is under way */
 	bool exiting;
 
+	struct key_source key_source;
 	struct keyring keyring;
 	struct lobby lobby;
 	struct rdma_door door;

@@ -50,9 +50,12 @@ static void send_error(struct holder *holder, uint32_t id, int code, const char 
 
 static void send_standing(struct holder *holder, uint32_t id)
 {
-	requests_send(holder, &(struct wire_message){ .type = WIRE_STANDING,
-						      .id = id,
-						      .standing = lending_standing(holder) });
+	struct wire_message message = { .type = WIRE_STANDING, .id = id };
+
+	message.update.standing = lending_standing(holder);
+	message.update.orphaned_bytes = lending_orphaned_room(holder);
+	message.update.flags = holder->key_dropped ? WIRE_KEY_DROPPED : 0;
+	requests_send(holder, &message);
 }
 
 void requests_notify(struct holder *holder)
@@ -182,6 +185,8 @@ void requests_advance(struct holder *holder)
 	while (holder->request_count && !holder->job.work && !holder_source(holder)->job.work) {
 		const struct holder_request request = holder->requests[holder->request_first];
 
+		if (request.type == WIRE_RECLAIM && orphans_are_being_freed(holder))
+			break;
 		holder->request_first = (holder->request_first + 1) % HOLDER_REQUESTS_MAX;
 		holder->request_count--;
 		if (request.type == WIRE_LIST) {
@@ -190,6 +195,10 @@ void requests_advance(struct holder *holder)
 			start_lease(holder, &request);
 		} else if (request.type == WIRE_RELEASE) {
 			start_release(holder, &request);
+		} else if (request.type == WIRE_RECLAIM) {
+			send_standing(holder, 0);
+			requests_send(holder, &(struct wire_message){ .type = WIRE_DONE,
+								      .id = request.id });
 		} else {
 			holder->awaited_id = request.id;
 			holder_end(holder, "it has left");
@@ -270,7 +279,8 @@ static void survey(struct holder *holder, const struct wire_message *request)
 static void take_message(struct holder *holder, const struct wire_message *message)
 {
 	holder->heard_ns = clock_ns();
-	holder->rebooted_ns = 0;
+	if (holder->state != HOLDER_ENDING)
+		holder->gone.since_ns = 0;
 	switch (message->type) {
 	case WIRE_HEARTBEAT:
 		holder->report = message->heartbeat;
@@ -285,6 +295,10 @@ static void take_message(struct holder *holder, const struct wire_message *messa
 		break;
 	case WIRE_RELEASE:
 		enqueue(holder, message, message->release.id, 0);
+		break;
+	case WIRE_RECLAIM:
+		orphans_take_reclaim(holder, &message->jobs);
+		enqueue(holder, message, 0, 0);
 		break;
 	case WIRE_GOODBYE:
 		enqueue(holder, message, 0, 0);
@@ -313,6 +327,7 @@ void requests_read(struct holder *holder)
 		int result = channel_receive(holder->connection.channel, &message, &error);
 
 		holder->unread = result > 0;
+		holder->closed_by_peer = result == -ECONNRESET;
 		if (result < 0)
 			holder_disconnect(holder, 0, error.text);
 		else if (result > 0)
@@ -339,5 +354,5 @@ void requests_attach(struct holder *holder, const struct arrival *arrival)
 	holder->watch.ready = on_channel;
 	holder->unread = true;
 	holder->heard_ns = clock_ns();
-	holder->rebooted_ns = 0;
+	holder->gone.since_ns = 0;
 }

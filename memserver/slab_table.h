@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "common/wire.h"
 #include "memserver/backing.h"
 
 enum { HOLDERS_MAX = 4096 };
@@ -15,7 +16,11 @@ struct holder_facts {
 	uint32_t kind; /* enum wire_holder */
 	uint32_t reserved;
 	uint64_t generation;
-	uint8_t holder_id[ID_BYTES], machine_id[ID_BYTES], boot_id[ID_BYTES], writer_id[ID_BYTES];
+	uint8_t holder_id[ID_BYTES], machine_id[ID_BYTES], boot_id[ID_BYTES];
+	union {
+		uint8_t writer_id[ID_BYTES]; /* a log's */
+		struct wire_job_marks job;   /* a volume's */
+	};
 	char name[NAME_BYTES], host[NAME_BYTES], site[NAME_BYTES], tenant[NAME_BYTES];
 };
 

@@ -43,6 +43,7 @@ static void put_client(const struct holder *holder, uint64_t now_ns, json_object
 	json_put_text(client, "volume", holder->facts.name);
 	json_put_text(client, "kind", holder_kind(holder));
 	json_put_text(client, "fingerprint", holder->fingerprint);
+	json_put_bool(client, "key_dropped", holder->key_dropped);
 	json_put_text(client, "transport", newest ? newest->ops->transport : "");
 	json_put_u64(client, "held_bytes", holder->held_bytes);
 	json_put_bool(client, "orphaned", orphan);

@@ -45,7 +45,7 @@ int upgrade_answer_check(const char *version, const char *ledger_path, struct er
 			error, EPROTO,
 			"version " RAMSPAN_SOFTWARE
 			" cannot take over from the running one. Install that one again, or detach first");
-	return client_check_ledger(ledger_path, error);
+	return client_check_takeover(ledger_path, error);
 }
 
 static void set_flags(const struct estate *estate, int flags)

@@ -74,7 +74,7 @@ static int start(struct ramspan_volume *volume, const struct volume_options *opt
 
 	struct client *client;
 
-	if (client_create(&client, options, NULL, error) < 0)
+	if (client_create_job(&client, options, volume->name_lock, error) < 0)
 		return error_result(error);
 	volume->client = client;
 	return client_serve(client, &hooks, volume, error);

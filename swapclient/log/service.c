@@ -229,7 +229,8 @@ static uint64_t tick_sessions(struct log_service *service)
 
 			session_report(session, &report);
 		}
-		if (service->log && session_facts(session)->can_upgrade)
+		if (service->log && session_facts(session)->can_upgrade &&
+		    !session_facts(session)->key_dropped)
 			session_reset(session, "RDMA works again");
 		due_ns = min_u64(due_ns, session_tick(session, clock_ns()));
 	}

@@ -1,7 +1,9 @@
 /* A client's beginning and end, and its queues. */
+#include "common/hardware.h"
 #include "common/identity.h"
 #include "common/text.h"
 #include "swapclient/runtime/client_state.h"
+#include "swapclient/runtime/job.h"
 #include "swapclient/transport/dial.h"
 #include "swapclient/volume/donor.h"
 #include "swapclient/volume/plan.h"
@@ -10,6 +12,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define GOODBYE_NS (10 * SECOND)
 #define LINKS_NS (30 * SECOND)
@@ -25,7 +28,7 @@ static struct client *client_new(void)
 	if (!client)
 		return NULL;
 	memset(client, 0, sizeof(*client));
-	client->ledger.fd = -1;
+	client->ledger.fd = client->job_socket = -1;
 	pthread_mutex_init(&client->lock, NULL);
 	return client;
 }
@@ -38,6 +41,21 @@ static int add_queue(struct client *client, struct queue **place, enum queue_use
 	if (result == 0)
 		(*place)->serial = ++client->last_serial;
 	return result;
+}
+
+/*
+ * Only once for a volume: a client that takes over may be what the kernel is waiting for, with the
+ * lock on the network's interfaces held. Hardware that may not be unique passes for no other's.
+ */
+static void learn_hardware(struct client *client)
+{
+	uint8_t id[ID_BYTES];
+	const bool distinct = hardware_read(id);
+
+	client->job_marks.network_id = job_network_id(id);
+	if (!distinct)
+		random_fill(id, ID_BYTES);
+	memcpy(client->ledger.header->hardware_id, id, ID_BYTES);
 }
 
 /* Every queue takes up its intents before the mover or any other queue runs. */
@@ -157,8 +175,8 @@ static int furnish(struct client *client, const struct volume_options *options,
 	return result;
 }
 
-int client_create(struct client **created, const struct volume_options *options,
-		  const char *ledger_path, struct error *error)
+static int create(struct client **created, const struct volume_options *options,
+		  const char *ledger_path, int name_lock, struct error *error)
 {
 	struct address *addresses = calloc(options->donors.count + 1, sizeof(*addresses));
 	struct client *client = addresses ? client_new() : NULL;
@@ -168,8 +186,13 @@ int client_create(struct client **created, const struct volume_options *options,
 		result = address_resolve(options->donors.items[i], &addresses[i], error);
 	if (result >= 0)
 		result = make_ledger(client, options, ledger_path, error);
-	if (result >= 0)
+	if (result >= 0) {
+		learn_hardware(client);
+		if (!ledger_path)
+			client->job_socket =
+				job_begin(&client->job_marks, client->ledger.header->id, name_lock);
 		result = start(client, error);
+	}
 	if (result >= 0)
 		result = furnish(client, options, addresses, error);
 	free(addresses);
@@ -178,6 +201,18 @@ int client_create(struct client **created, const struct volume_options *options,
 	else if (client)
 		client_close(client, true);
 	return result;
+}
+
+int client_create(struct client **created, const struct volume_options *options,
+		  const char *ledger_path, struct error *error)
+{
+	return create(created, options, ledger_path, -1, error);
+}
+
+int client_create_job(struct client **created, const struct volume_options *options, int name_lock,
+		      struct error *error)
+{
+	return create(created, options, NULL, name_lock, error);
 }
 
 int client_resume(struct client **resumed, const char *ledger_path, struct error *error)
@@ -190,6 +225,8 @@ int client_resume(struct client **resumed, const char *ledger_path, struct error
 
 	int result = ledger_file_open(&client->ledger, ledger_path, error);
 
+	if (result == 0 && id_is_zero(client->ledger.header->hardware_id))
+		learn_hardware(client);
 	if (result == 0)
 		result = start(client, error);
 	if (result < 0) {
@@ -249,6 +286,8 @@ void client_close(struct client *client, bool release)
 		loop_destroy(client->loop);
 	volume_free(&client->volume);
 	ledger_file_close(&client->ledger, release);
+	if (client->job_socket >= 0)
+		close(client->job_socket);
 	pthread_mutex_destroy(&client->lock);
 	free(client);
 }

@@ -46,6 +46,13 @@ int client_create(struct client **created, const struct volume_options *options,
 		  const char *ledger_path, struct error *error);
 
 /*
+ * The same with no ledger file, for a job: donors free its slabs once a later client on this host
+ * finds that its process has ended. `name_lock` is the descriptor of the name's lock.
+ */
+int client_create_job(struct client **created, const struct volume_options *options, int name_lock,
+		      struct error *error);
+
+/*
  * Takes up the volume in a ledger, whose last client must be dead, with the settings and the key
  * that it had. It reads no other file but the spill, and waits for no donor.
  * -ENODATA: it holds no data, since that client died before the volume was ready or the host has
@@ -55,6 +62,9 @@ int client_resume(struct client **resumed, const char *ledger_path, struct error
 
 /* Whether this version can resume the ledger. It changes nothing, so a client may be running. */
 int client_check_ledger(const char *ledger_path, struct error *error);
+
+/* The same, and whether it would be let in by every donor that the running client is using. */
+int client_check_takeover(const char *ledger_path, struct error *error);
 
 /* Opens the admin socket. */
 int client_serve(struct client *client, const struct client_front *front, void *context,

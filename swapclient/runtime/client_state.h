@@ -61,6 +61,8 @@ struct client {
 	struct ledger_file ledger;
 	struct peer *peers[VOLUME_MAX_DONORS];
 	struct spill_side spill;
+	struct wire_job_marks job_marks;
+	int job_socket; /* -1 for none */
 
 	struct queue *queues[VOLUME_MAX_QUEUES];
 	struct queue *mover_queue;
@@ -124,11 +126,18 @@ enum { CLIENT_QUEUE_PLACES = VOLUME_MAX_QUEUES + 1 };
 
 /* peer.c */
 
-void peer_configure(const struct client *client, unsigned index, struct session_config *config);
+void peer_configure(const struct ledger_header *header, unsigned index,
+		    struct session_config *config);
 int peer_start(struct client *client, unsigned index, struct error *error);
 void peer_stop(struct client *client, unsigned index); /* the donor keeps what it holds */
 void peer_link(struct peer *peer, const struct queue *queue);
 uint64_t peers_tick(struct client *client, uint64_t now_ns);
+
+/* The room that this donor's absent clients keep from the volume. */
+uint64_t peer_orphaned_bytes(const struct peer *peer);
+
+/* Adds to a refusal for lack of room what orphans hold, if anything, and returns its -errno. */
+int peers_blame_orphans(const struct client *client, struct error *error);
 
 /* spill_side.c */
 

@@ -289,12 +289,14 @@ int command_remove(struct client *client, json_object *request, json_object *res
 		struct loss loss = loss_without(client, &scenario);
 		bool can_force = !loss.bytes && !loss.takes_sole_writes;
 
-		if (!can_force || !json_bool(request, "force"))
-			return fail(
-				error, ENOSPC,
+		if (!can_force || !json_bool(request, "force")) {
+			error_set(
+				error, ENOSPC, false,
 				"cannot remove from %s: %s of room is missing on the other donors. Add one first with \"ramspan add\"%s",
 				name, text_size(forecast.missing_bytes).text,
 				can_force ? ", or accept less redundancy with --force" : "");
+			return peers_blame_orphans(client, error);
+		}
 	}
 	if (forecast.exposed_bytes && !json_bool(request, "force"))
 		return fail(

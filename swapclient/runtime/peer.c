@@ -1,4 +1,5 @@
 /* Joins each session to the volume's view of its donor. */
+#include "common/identity.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "swapclient/runtime/client_state.h"
@@ -162,9 +163,9 @@ static void on_left(void *context)
 	((struct peer *)context)->stage = PEER_PARTED;
 }
 
-void peer_configure(const struct client *client, unsigned index, struct session_config *config)
+void peer_configure(const struct ledger_header *header, unsigned index,
+		    struct session_config *config)
 {
-	const struct ledger_header *header = client->ledger.header;
 	const struct settings *settings = ledger_settings(header);
 	const struct donor_record *donor = &header->donors[index];
 	struct wire_hello *hello = &config->hello;
@@ -185,7 +186,8 @@ void peer_configure(const struct client *client, unsigned index, struct session_
 	memcpy(config->key.secret, settings->key, KEY_BYTES);
 	text_copy(config->key.fingerprint, sizeof(config->key.fingerprint), settings->fingerprint);
 	memcpy(hello->holder_id, header->id, ID_BYTES);
-	memcpy(hello->machine_id, header->machine_id, ID_BYTES);
+	memcpy(hello->image_id, header->machine_id, ID_BYTES);
+	identity_bind(hello->machine_id, header->machine_id, header->hardware_id);
 	memcpy(hello->boot_id, header->boot_id, ID_BYTES);
 	text_copy(hello->name, sizeof(hello->name), header->name);
 	text_copy(hello->host, sizeof(hello->host), header->host);
@@ -209,7 +211,8 @@ int peer_start(struct client *client, unsigned index, struct error *error)
 	peer->index = index;
 	error_set(&peer->why, EINPROGRESS, false, "connecting");
 	totals_restart(client, peer);
-	peer_configure(client, index, &config);
+	peer_configure(client->ledger.header, index, &config);
+	config.hello.job = client->job_marks;
 
 	int result = session_create(&peer->session, client->loop, &config, &events, peer, error);
 
@@ -260,8 +263,38 @@ static void tend(struct peer *peer, uint64_t now_ns)
 		session_reset(peer->session, donor->suspicion == ETIMEDOUT ?
 						     "it did not answer a transfer in time" :
 						     "a data connection broke");
-	else if (peer->stage == PEER_UP && session_facts(peer->session)->can_upgrade)
+	else if (peer->stage == PEER_UP && session_facts(peer->session)->can_upgrade &&
+		 !session_facts(peer->session)->key_dropped)
 		session_reset(peer->session, "reconnecting, since RDMA works now");
+}
+
+uint64_t peer_orphaned_bytes(const struct peer *peer)
+{
+	return peer->stage == PEER_UP ? session_facts(peer->session)->orphaned_bytes : 0;
+}
+
+int peers_blame_orphans(const struct client *client, struct error *error)
+{
+	const struct peer *worst = NULL;
+	uint64_t bytes = 0, most_bytes = 0;
+
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
+		const struct peer *peer = client->peers[i];
+		const uint64_t orphaned_bytes = peer ? peer_orphaned_bytes(peer) : 0;
+
+		bytes += orphaned_bytes;
+		if (orphaned_bytes > most_bytes) {
+			most_bytes = orphaned_bytes;
+			worst = peer;
+		}
+	}
+	if (!worst)
+		return error_result(error);
+	return fail(
+		error, error->code,
+		"%s. Orphaned slabs of absent clients take %s, %s on donor %s. \"ramspan donor reclaim\" there says whose they are, and frees nothing without --force",
+		error->text, text_size(bytes).text, most_bytes == bytes ? "all" : "most",
+		name_of(worst));
 }
 
 uint64_t peers_tick(struct client *client, uint64_t now_ns)

@@ -1,98 +1,41 @@
 /* Changing a live volume's key. Each donor is first asked, on the side, whether it takes it. */
-#include "common/identity.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "swapclient/runtime/client_state.h"
+#include "swapclient/runtime/probe.h"
 
 #include <errno.h>
 #include <string.h>
 
 #define RECONNECT_NS (30 * SECOND)
 
-struct trial {
-	bool ended;
-	struct error why; /* code 0 if it was let in */
-	char tenant[NAME_BYTES];
-};
-
-static void trial_up(void *context, const struct wire_welcome *welcome,
-		     const struct wire_slab *slabs, size_t count)
-{
-	struct trial *trial = context;
-
-	(void)slabs;
-	(void)count;
-	text_copy(trial->tenant, sizeof(trial->tenant), welcome->tenant);
-	trial->ended = true;
-}
-
-static void trial_down(void *context, const struct error *why)
-{
-	struct trial *trial = context;
-
-	trial->why = *why;
-	trial->ended = true;
-}
-
-static void trial_standing(void *context, const struct wire_standing *standing)
-{
-	(void)context;
-	(void)standing;
-}
-
-/* Without the client's lock, on a loop of its own. */
-static int try_session(const struct session_config *config, struct trial *trial,
-		       struct error *error)
-{
-	static const struct session_events events = { .up = trial_up,
-						      .down = trial_down,
-						      .standing = trial_standing };
-	struct session *session = NULL;
-	struct loop *loop = NULL;
-	int result = loop_create(&loop, error);
-
-	if (result < 0)
-		return result;
-	result = session_create(&session, loop, config, &events, trial, error);
-	if (result >= 0) {
-		for (uint64_t due_ns = 0; !trial->ended; due_ns = session_tick(session, clock_ns()))
-			loop_run(loop, due_ns);
-		session_destroy(session);
-	}
-	loop_destroy(loop);
-	return result;
-}
-
 static int try_key(struct client *client, unsigned index, const struct key *key,
 		   struct error *error)
 {
-	struct session_config config;
-	struct trial trial = { 0 };
+	struct probe probe = { 0 };
+	const char *address = probe.config.address.text;
 	char tenant[NAME_BYTES];
 
 	text_copy(tenant, sizeof(tenant), client->peers[index]->tenant);
-	peer_configure(client, index, &config);
-	config.key = *key;
-	config.hello.holder = WIRE_HOLDER_PROBE;
-	random_fill(config.hello.holder_id, ID_BYTES);
+	peer_configure(client->ledger.header, index, &probe.config);
+	probe.config.key = *key;
 	client_unlock(client);
 
-	int result = try_session(&config, &trial, error);
+	int result = probes_run(&probe, 1, error);
 
 	client_lock(client);
-	key_wipe(&config.key);
 	if (result < 0)
 		return result;
-	if (trial.why.code)
+	if (probe.why.code)
 		return fail(
-			error, trial.why.code,
+			error, probe.why.code,
 			"donor %s does not take the key %s: %s. Nothing has changed; give it the key and run \"ramspan donor reload\" first",
-			config.address.text, key->fingerprint, trial.why.text);
-	if (strcmp(trial.tenant, tenant) != 0)
+			address, key->fingerprint, probe.why.text);
+	if (strcmp(probe.tenant, tenant) != 0)
 		return fail(
 			error, EACCES,
 			"on donor %s the key %s is tenant %s's, and the slabs are tenant %s's. Nothing has changed",
-			config.address.text, key->fingerprint, trial.tenant, tenant);
+			address, key->fingerprint, probe.tenant, tenant);
 	return 0;
 }
 

@@ -99,11 +99,13 @@ static int check_change(struct client *client, const struct settings *settings, 
 
 	json_put_u64(result, "move_bytes", forecast.move_bytes);
 	json_put_u64(result, "lease_bytes", forecast.lease_bytes);
-	if (forecast.new_missing_bytes && settings->copies > ledger_settings(header)->copies)
-		return fail(
-			error, ENOSPC,
+	if (forecast.new_missing_bytes && settings->copies > ledger_settings(header)->copies) {
+		error_set(
+			error, ENOSPC, false,
 			"cannot keep %u copies of %s: %s of room is missing, on donors that hold no other copy. Add one first with \"ramspan add\"",
 			settings->copies, header->name, text_size(forecast.missing_bytes).text);
+		return peers_blame_orphans(client, error);
+	}
 	return 0;
 }
 

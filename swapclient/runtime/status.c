@@ -42,6 +42,7 @@ static void put_donor(const struct client *client, const struct peer *peer, json
 	json_put_text(row, "site", donor->record->site);
 	json_put_text(row, "tenant", peer->tenant);
 	json_put_text(row, "fingerprint", facts->fingerprint);
+	json_put_bool(row, "key_dropped", donor->up && facts->key_dropped);
 	json_put_text(row, "state", state_of(donor, now_ns));
 	json_put_bool(row, "reachable", donor->up);
 	json_put_u64(row, "down_ms", donor->up ? 0 : (now_ns - donor->down_since_ns) / MILLISECOND);
@@ -53,6 +54,7 @@ static void put_donor(const struct client *client, const struct peer *peer, json
 	json_put_u64(row, "reconnects", excess_u64(peer->greetings, 1));
 	json_put_u64(row, "size_bytes", donor->standing.size_bytes);
 	json_put_u64(row, "room_bytes", donor->up ? donor->standing.room_bytes : 0);
+	json_put_u64(row, "orphaned_bytes", peer_orphaned_bytes(peer));
 	json_put_u64(row, "held_bytes", held_bytes);
 	json_put_u64(row, "recalled_bytes", excess_u64(held_bytes, keep_bytes));
 	json_put_u64(row, "last_copy_bytes", client->health.last_copy_bytes[peer->index]);

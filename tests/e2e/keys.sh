@@ -38,6 +38,81 @@ test_a_key_is_rotated_under_fio() {
 	check volume_is v '.counters | .failed_reads + .failed_writes + .bad_copies == 0'
 }
 
+# configure_first_hosts DONOR...: each "host" has a folder with its own copy of one key file.
+configure_first_hosts() {
+	local name
+	ramspan keygen "$WORK/first.key"
+	for name in "$@" v; do
+		install -D -m 600 "$WORK/first.key" "$WORK/$name.etc/key"
+	done
+	for name; do
+		echo "key-file = $WORK/$name.etc/key" >"$RAMSPAN_CONFIG_DIR/donors/$name.conf"
+		start_donor "$name" 16M
+	done
+	echo "key-file = $WORK/v.etc/key" >"$RAMSPAN_CONFIG_DIR/volumes/v.conf"
+	attach_file v 8M "$(address_of "$@")" --copies $#
+}
+
+# The steps of docs/first-hosts.md, with one copy, where a donor that refused would stall it.
+test_a_key_file_is_rotated_as_the_manual_says() {
+	local old
+	configure_first_hosts a
+	old=$(fingerprint_at a)
+	start_load v 8
+	ramspan keygen "$WORK/a.etc/key.new"
+	cat "$WORK/a.etc/key.new" >>"$WORK/a.etc/key"
+	expect_equal "$(ramspan donor reload a 2>&1)" "donor a has 2 keys"
+	ramspan restart v
+	load_goes_on
+	cp -p "$WORK/a.etc/key.new" "$WORK/v.etc/key"
+	ramspan reload v
+	mv "$WORK/a.etc/key.new" "$WORK/a.etc/key"
+	expect_equal "$(ramspan donor reload a 2>&1)" "donor a has 1 key"
+	ramspan restart v
+	load_goes_on
+	stop_load
+	check donor_is a ".pid == $(pid_of a) and .clients[0].fingerprint != \"$old\""
+	expect_error 1 'does not accept the key' \
+		attach_file w 4M "$(address_of a)" --copies 1 --key-file "$WORK/first.key"
+}
+
+test_a_dropped_key_is_warned_of_and_refuses_a_restart_until_it_is_mended() {
+	local pid
+	configure_first_hosts a b
+	fill v 4
+	pid=$(volume_status v .pid)
+	cp "$keys/red/1.key" "$WORK/b.etc/key"
+	expect_match "$(ramspan donor reload b 2>&1)" 'warning: volume v on .* dropped key'
+	expect_match "$(ramspan status)" 'key dropped'
+	wait_for 30 volume_is v "$(member b).key_dropped and ($(member a).key_dropped | not)"
+	expect_error 1 "$(address_of b) no longer takes its key.*ramspan reload v" ramspan restart v
+	check volume_is v ".pid == $pid and .health == \"healthy\""
+
+	cat "$keys/red/1.key" >>"$WORK/a.etc/key"
+	ramspan donor reload a
+	cp "$keys/red/1.key" "$WORK/v.etc/key"
+	ramspan reload v
+	check donor_is b '.clients[0].key_dropped | not'
+	ramspan restart v
+	wait_healthy v
+	reads_back v
+}
+
+test_a_donor_moves_from_a_key_file_to_a_folder_while_it_runs() {
+	configure_first_hosts a
+	fill v 4
+	install -m 600 "$WORK/first.key" "$keys/blue/first.key"
+	echo "keys = $keys" >"$RAMSPAN_CONFIG_DIR/donors/a.conf"
+	# The key is still there, but has become another tenant's.
+	expect_match "$(ramspan donor reload a 2>&1)" 'dropped key'
+	expect_error 1 'no longer takes its key' ramspan restart v
+	mkdir "$keys/default"
+	mv "$keys/blue/first.key" "$keys/default"
+	expect_equal "$(ramspan donor reload a 2>&1)" "donor a has 3 keys"
+	ramspan restart v
+	reads_back v
+}
+
 test_another_tenants_key_is_refused_and_loses_nothing() {
 	start_donor a 8M --keys "$keys"
 	cp "$keys/red/1.key" "$WORK/key"

@@ -41,6 +41,21 @@ START_TEST(format_1_reads_the_same_however_it_was_saved)
 }
 END_TEST
 
+START_TEST(a_file_of_several_keys_gives_a_client_its_last)
+{
+#define OTHER "ramspan-key-v1:ff0102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f\n"
+	struct key all[KEYS_PER_FILE];
+
+	ck_assert_int_eq(load(OTHER "ramspan-key-v1:" HEX "\n", 0600), 0);
+	ck_assert_str_eq(key.fingerprint, "305bbde7954cd249");
+	ck_assert_int_eq(key_load_all("key", all, &error), 2);
+	ck_assert_uint_eq(all[0].secret[0], 0xff);
+	ck_assert_int_eq(load(OTHER "ramspan-key-v1:00\n", 0600), EINVAL);
+	ck_assert_int_eq(load(OTHER OTHER OTHER OTHER OTHER OTHER OTHER OTHER, 0600), 0);
+	ck_assert_int_eq(load(OTHER OTHER OTHER OTHER OTHER OTHER OTHER OTHER OTHER, 0600), EINVAL);
+}
+END_TEST
+
 START_TEST(what_is_no_private_key_is_refused)
 {
 	ck_assert_int_eq(load("", 0600), EINVAL);
@@ -56,4 +71,4 @@ START_TEST(what_is_no_private_key_is_refused)
 END_TEST
 
 UNIT_MAIN(a_key_is_private_and_never_overwritten, format_1_reads_the_same_however_it_was_saved,
-	  what_is_no_private_key_is_refused)
+	  a_file_of_several_keys_gives_a_client_its_last, what_is_no_private_key_is_refused)

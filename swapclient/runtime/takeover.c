@@ -1,0 +1,106 @@
+/*
+ * Whether a new client would reach the donors that the running one does. The new program asks, in
+ * a process of its own, so the check also holds for a restart from a release that lacks it.
+ */
+#include "swapclient/runtime/client_state.h"
+#include "swapclient/runtime/probe.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define STATUS_PATIENCE_NS (5 * SECOND)
+
+static int ask_status(const char *name, json_object **status, struct error *error)
+{
+	json_object *request = json_object_new_object();
+
+	json_put_text(request, "command", "status");
+	return admin_call(SUBJECT_VOLUME, name, request, STATUS_PATIENCE_NS, status, error);
+}
+
+/* The donor's row in a volume's status, or NULL unless it is connected. */
+static json_object *connected_row(json_object *status, const char *address)
+{
+	for (size_t i = 0; i < json_count(status, "donors"); i++) {
+		json_object *row = json_item(status, "donors", i);
+
+		if (json_is(row, "address", address) && json_bool(row, "reachable"))
+			return row;
+	}
+	return NULL;
+}
+
+static int judge(const struct ledger_header *header, const struct probe *probe, json_object *before,
+		 json_object *after, struct error *error)
+{
+	const char *address = probe->config.address.text;
+	json_object *row = connected_row(after, address);
+
+	/* It has failed meanwhile, so a restart makes nothing worse. */
+	if (!row ||
+	    json_u64(row, "reconnects") != json_u64(connected_row(before, address), "reconnects"))
+		return 0;
+	if (probe->why.code == EACCES ||
+	    (!probe->why.code && !json_is(row, "tenant", probe->tenant)))
+		return fail(
+			error, EACCES,
+			"donor %s no longer takes its key %s, so a new client would be locked out. Put a key that the donor takes into the volume's key file and run \"ramspan reload %s\", or give the donor the old key again",
+			address, ledger_settings(header)->fingerprint, header->name);
+	if (probe->why.code)
+		return fail(
+			error, probe->why.code,
+			"donor %s takes no new connection, so a new client would be without it: %s",
+			address, probe->why.text);
+	return 0;
+}
+
+static int check_donors(const struct ledger_header *header, struct probe *probes,
+			struct error *error)
+{
+	JSON_OWNED json_object *before = NULL, *after = NULL;
+	size_t count = 0;
+
+	if (ask_status(header->name, &before, error) < 0)
+		return error->code == ENOENT ? 0 : error_result(error);
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++)
+		if (header->donors[i].role != DONOR_NONE &&
+		    connected_row(before, header->donors[i].address.text))
+			peer_configure(header, i, &probes[count++].config);
+	if (probes_run(probes, count, error) < 0 || ask_status(header->name, &after, error) < 0)
+		return error_result(error);
+	for (size_t i = 0; i < count; i++)
+		if (judge(header, &probes[i], before, after, error) < 0)
+			return error_result(error);
+	return 0;
+}
+
+int client_check_takeover(const char *ledger_path, struct error *error)
+{
+	if (client_check_ledger(ledger_path, error) < 0)
+		return error_result(error);
+
+	int fd = open(ledger_path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+
+	if (fd < 0)
+		return fail(error, errno, "cannot open the ledger %s: %s", ledger_path,
+			    strerror(errno));
+
+	struct ledger_header *header = mmap(NULL, sizeof(*header), PROT_READ, MAP_SHARED, fd, 0);
+
+	close(fd);
+	if (header == MAP_FAILED)
+		return fail(error, ENOMEM, "no memory to map the ledger %s", ledger_path);
+	madvise(header, sizeof(*header), MADV_DONTDUMP); /* it holds the keys */
+
+	struct probe *probes = calloc(VOLUME_MAX_DONORS, sizeof(*probes));
+	int result = probes ? check_donors(header, probes, error) :
+			      fail(error, ENOMEM, "no memory to try the donors");
+
+	free(probes);
+	munmap(header, sizeof(*header));
+	return result;
+}
