@@ -2,6 +2,7 @@
 #include "admin/change.h"
 
 #include "admin/daemons.h"
+#include "admin/grow.h"
 #include "admin/moves.h"
 #include "admin/pool.h"
 #include "admin/swap.h"
@@ -96,35 +97,16 @@ int change_donors(const struct invocation *call, const char *verb, const struct 
 	return ask(call, request, &outcome, error);
 }
 
+int change_ask(const struct invocation *call, json_object *request, json_object *settings,
+	       struct error *error)
+{
+	return ask(call, request, &(struct outcome){ .note = settings, .settings = settings },
+		   error);
+}
+
 int change_size(const struct invocation *call, uint64_t size_bytes, bool note, struct error *error)
 {
-	const char *name = call->words.items[0];
-	JSON_OWNED json_object *status = NULL;
-	JSON_OWNED json_object *settings = json_object_new_object();
-
-	if (daemon_status(SUBJECT_VOLUME, name, &status, error) < 0)
-		return error_result(error);
-	if (size_bytes < json_u64(status, "size_bytes"))
-		return fail(
-			error, EINVAL,
-			"volume %s has %s and cannot shrink to %s. To add that much, write +SIZE",
-			name, text_size(json_u64(status, "size_bytes")).text,
-			text_size(size_bytes).text);
-	if (size_bytes == json_u64(status, "size_bytes"))
-		return 0;
-
-	json_object *request = request_new("grow");
-	bool swapping = swap_is_on(status);
-
-	json_put_u64(request, "size_bytes", size_bytes);
-	json_put_bool(request, "swap", swapping);
-	json_put_text(settings, "size", text_size_exact(size_bytes).text);
-	if (ask(call, request, &(struct outcome){ .note = note, .settings = settings }, error) < 0)
-		return error_result(error);
-	if (!swapping || call_has(call, "dry-run"))
-		return 0;
-	return swap_turn_on(name, &(struct swap_choices){ .no_tune = true, .allow_local = true },
-			    error);
+	return grow_volume(call, &(struct growth){ .bytes = size_bytes, .note = note }, error);
 }
 
 int change_settings(const struct invocation *call, json_object *settings, bool note,
@@ -133,7 +115,7 @@ int change_settings(const struct invocation *call, json_object *settings, bool n
 	json_object *request = request_new("set");
 
 	json_object_object_add(request, "settings", json_object_get(settings));
-	return ask(call, request, &(struct outcome){ .note = note, .settings = settings }, error);
+	return change_ask(call, request, note ? settings : NULL, error);
 }
 
 /* Follows the moves, then says how the volume stands. */
@@ -205,22 +187,14 @@ const struct command abandon_command = {
 static int run_grow(const struct invocation *call, struct error *error)
 {
 	const char *text = call->words.items[1];
-	bool relative = text[0] == '+';
-	JSON_OWNED json_object *status = NULL;
+	struct growth growth = { .relative = text[0] == '+', .note = true };
 	struct volume_options options;
 
 	volume_options_init(&options);
-	if (volume_options_set(&options, "size", text + relative, error) < 0 ||
-	    (relative && daemon_status(SUBJECT_VOLUME, call->words.items[0], &status, error) < 0))
+	if (volume_options_set(&options, "size", text + growth.relative, error) < 0)
 		return error_result(error);
-
-	uint64_t size_bytes = options.size_bytes + json_u64(status, "size_bytes");
-
-	if (size_bytes > VOLUME_MAX_BYTES)
-		return fail_usage(error, EFBIG, "a volume holds at most %s",
-				  text_size(VOLUME_MAX_BYTES).text);
-	return change_size(call, size_bytes, true, error) < 0 ? error_result(error) :
-								finish(call, error);
+	growth.bytes = options.size_bytes;
+	return grow_volume(call, &growth, error) < 0 ? error_result(error) : finish(call, error);
 }
 
 const struct command grow_command = {

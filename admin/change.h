@@ -8,6 +8,10 @@
 #include "admin/command.h"
 #include "common/json.h"
 
+/* Consumes `request`. Once the volume has taken it, `settings` are recorded, unless NULL. */
+int change_ask(const struct invocation *call, json_object *request, json_object *settings,
+	       struct error *error);
+
 /* `verb` is "add", "remove" or "abandon". */
 int change_donors(const struct invocation *call, const char *verb, const struct text_list *donors,
 		  bool note, struct error *error);

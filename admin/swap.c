@@ -4,12 +4,13 @@
 #include "admin/daemons.h"
 #include "admin/record.h"
 #include "admin/store.h"
-#include "admin/swap_area.h"
+#include "admin/swap_state.h"
 #include "admin/terminal.h"
 #include "admin/tuning.h"
 #include "common/text.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -18,38 +19,15 @@ enum { USUAL_PRIORITY = 50 };
 
 #define SWAP_LOCK "swap-lock"
 
-/* The part of the host's swap that is on one volume. */
-struct share {
-	unsigned devices;
-	int priority;
-	uint64_t size_bytes, used_bytes;
-};
-
-static struct share find_share(json_object *status, const struct swap_areas *areas)
-{
-	struct share share = { 0 };
-
-	for (size_t i = 0; json_is(status, "front", "ublk") && i < json_count(status, "paths");
-	     i++) {
-		const struct swap_area *area =
-			swap_areas_find(areas, json_item_text(status, "paths", i));
-
-		if (!area)
-			continue;
-		share.devices++;
-		share.priority = area->priority;
-		share.size_bytes += area->size_bytes;
-		share.used_bytes += area->used_bytes;
-	}
-	return share;
-}
+/* A new client gives a device three seconds to appear, and then serves without it. */
+#define DEVICE_PATIENCE_NS (60 * SECOND)
 
 bool swap_is_on(json_object *status)
 {
 	struct swap_areas areas;
 
 	swap_areas_read(&areas);
-	return find_share(status, &areas).devices > 0;
+	return swap_find_share(status, &areas).devices > 0;
 }
 
 static bool is_readable(json_object *status)
@@ -161,14 +139,14 @@ static int format_device(const char *path, const char *name, bool force, uint64_
 	return status;
 }
 
-static int turn_on_devices(json_object *status, const struct volume_options *options, bool force,
-			   struct error *error)
+static int turn_on_devices(json_object *status, const struct volume_options *options,
+			   const struct swap_choices *choices, struct error *error)
 {
 	struct swap_areas areas;
 
 	swap_areas_read(&areas);
 
-	struct share share = find_share(status, &areas);
+	struct swap_share share = swap_find_share(status, &areas);
 	uint64_t unknown_bytes = share.devices ? 0 : json_u64(status, "used_bytes");
 	int priority = (int)options->swap_priority;
 
@@ -176,7 +154,7 @@ static int turn_on_devices(json_object *status, const struct volume_options *opt
 		say("volume %s is swap already", options->name);
 		return 0;
 	}
-	if (check_fit_for_swap(status, options, error) < 0)
+	if (!choices->growing && check_fit_for_swap(status, options, error) < 0)
 		return error_result(error);
 	if (share.devices && share.priority >= 0)
 		priority = share.priority;
@@ -187,7 +165,7 @@ static int turn_on_devices(json_object *status, const struct volume_options *opt
 
 		if (swap_areas_find(&areas, path))
 			continue;
-		if (format_device(path, options->name, force, &unknown_bytes, error) < 0 ||
+		if (format_device(path, options->name, choices->force, &unknown_bytes, error) < 0 ||
 		    swap_area_on(path, priority, error) < 0)
 			return error_result(error);
 		say("%s is swap, at priority %d", path, priority);
@@ -195,13 +173,15 @@ static int turn_on_devices(json_object *status, const struct volume_options *opt
 	return 0;
 }
 
-static int turn_on(const struct volume_options *options, bool force, struct error *error)
+static int turn_on(const struct volume_options *options, const struct swap_choices *choices,
+		   struct error *error)
 {
 	JSON_OWNED json_object *status = NULL;
 
 	if (daemon_status(SUBJECT_VOLUME, options->name, &status, error) < 0 ||
-	    turn_on_devices(status, options, force, error) < 0)
+	    turn_on_devices(status, options, choices, error) < 0)
 		return error_result(error);
+	swap_note_wanted(status, true);
 	if (options->transport == TRANSPORT_RDMA)
 		say("warning: with --transport rdma, the host can hang if its RAM runs out while a donor is away. With auto, TCP steps in until RDMA is back");
 	if (options->tune)
@@ -209,7 +189,8 @@ static int turn_on(const struct volume_options *options, bool force, struct erro
 	return 0;
 }
 
-int swap_turn_on(const char *name, const struct swap_choices *choices, struct error *error)
+static int turn_on_as_recorded(const char *name, const struct swap_choices *choices,
+			       struct error *error)
 {
 	struct volume_options options;
 	int status = record_options(&volume_option_table, name, &options, error);
@@ -219,15 +200,67 @@ int swap_turn_on(const char *name, const struct swap_choices *choices, struct er
 		options.swap_priority = choices->priority;
 	options.tune &= !choices->no_tune;
 	options.allow_local |= choices->allow_local;
-	status = lock < 0 ? lock : turn_on(&options, choices->force, error);
+	status = lock < 0 ? lock : turn_on(&options, choices, error);
 	if (lock >= 0)
 		close(lock);
 	volume_options_free(&options);
 	return status;
 }
 
+int swap_lock_devices(const char *name)
+{
+	char file[NAME_BYTES + 16];
+	struct error error;
+
+	snprintf(file, sizeof(file), "%s.devices-lock", name);
+
+	int lock = text_check_name("volume", name, &error) < 0 ?
+			   -1 :
+			   store_lock(SUBJECT_VOLUME, file, &error);
+
+	if (lock < 0)
+		complain("warning: not waiting for other commands on this volume: %s", error.text);
+	return lock < 0 ? -1 : lock;
+}
+
+int swap_turn_on(const char *name, const struct swap_choices *choices, struct error *error)
+{
+	if (text_check_name("volume", name, error) < 0)
+		return error_result(error);
+
+	int lock = swap_lock_devices(name), status = turn_on_as_recorded(name, choices, error);
+
+	if (lock >= 0)
+		close(lock);
+	return status;
+}
+
+int swap_take_up_growth(const char *name, struct error *error)
+{
+	const struct swap_choices choices = { .no_tune = true, .growing = true };
+	uint64_t deadline_ns = clock_ns() + DEVICE_PATIENCE_NS;
+	JSON_OWNED json_object *status = NULL;
+
+	if (daemon_status(SUBJECT_VOLUME, name, &status, error) < 0)
+		return error_result(error);
+	swap_describe(status);
+	if (!json_is(status, "swap_state", "partial"))
+		return 0;
+
+	const char *last = json_item_text(status, "paths", json_count(status, "paths") - 1);
+
+	while (access(last, F_OK) < 0 && clock_ns() < deadline_ns)
+		pause_for(50 * MILLISECOND);
+	if (turn_on_as_recorded(name, &choices, error) == 0)
+		return 0;
+	return fail(error, error->code,
+		    "volume %s has grown, but not all of it is swap: %s. Once that is mended, run "
+		    "\"ramspan swapon %s\"",
+		    name, error->text, name);
+}
+
 static int check_pages_can_return(json_object *status, const struct swap_areas *areas,
-				  const struct share *share, struct error *error)
+				  const struct swap_share *share, struct error *error)
 {
 	const char *name = json_text(status, "name");
 	uint64_t room_bytes = meminfo_bytes("MemAvailable"), free_swap_bytes = 0;
@@ -278,13 +311,13 @@ static int turn_off_device(const char *path, struct error *error)
 	return 0;
 }
 
-int swap_turn_off(json_object *status, bool force, struct error *error)
+static int turn_off_devices(json_object *status, bool force, struct error *error)
 {
 	struct swap_areas areas;
 
 	swap_areas_read(&areas);
 
-	struct share share = find_share(status, &areas);
+	struct swap_share share = swap_find_share(status, &areas);
 
 	if (share.devices && !force && check_pages_can_return(status, &areas, &share, error) < 0)
 		return error_result(error);
@@ -294,16 +327,40 @@ int swap_turn_off(json_object *status, bool force, struct error *error)
 		if (swap_areas_find(&areas, path) && turn_off_device(path, error) < 0)
 			return error_result(error);
 	}
-	if (!json_is(status, "front", "ublk"))
-		return 0;
+	swap_note_wanted(status, false);
+	return 0;
+}
+
+static int turn_off(const char *name, bool force, struct error *error)
+{
+	JSON_OWNED json_object *status = NULL;
+
+	if (daemon_status(SUBJECT_VOLUME, name, &status, error) < 0 ||
+	    turn_off_devices(status, force, error) < 0)
+		return error_result(error);
 
 	int lock = store_lock(SUBJECT_VOLUME, SWAP_LOCK, error);
 
 	if (lock < 0)
 		return lock;
-	tuning_restore(json_text(status, "name"));
+	tuning_restore(name);
 	close(lock);
 	return 0;
+}
+
+/* The volume is asked again under the lock, since it may have gained a device meanwhile. */
+int swap_turn_off(json_object *status, bool force, struct error *error)
+{
+	const char *name = json_text(status, "name");
+
+	if (!json_is(status, "front", "ublk"))
+		return 0;
+
+	int lock = swap_lock_devices(name), result = turn_off(name, force, error);
+
+	if (lock >= 0)
+		close(lock);
+	return result;
 }
 
 static int run_swapon(const struct invocation *call, struct error *error)

@@ -8,9 +8,19 @@
 struct swap_choices {
 	unsigned priority;
 	bool no_tune, allow_local, force;
+	bool growing; /* the volume is swap already, whether or not it is fit to be */
 };
 
-/* Devices that are swap already are left as they are, so it also takes up a grown volume. */
+/*
+ * Makes the commands that add devices to a volume, or turn them on or off, take turns. Returns a
+ * descriptor to close, or -1 after a warning.
+ */
+int swap_lock_devices(const char *name);
+
+/* With that lock: if some of a volume's devices are swap, it turns the others on too. */
+int swap_take_up_growth(const char *name, struct error *error);
+
+/* Devices that are swap already are left as they are. */
 int swap_turn_on(const char *name, const struct swap_choices *choices, struct error *error);
 
 /* Does nothing to a volume that is not swap. */

@@ -173,6 +173,9 @@ int command_grow(struct client *client, json_object *request, json_object *resul
 	uint64_t size_bytes = divide_up(asked_bytes, PAGE_BYTES) * PAGE_BYTES, lease_bytes = 0;
 	uint64_t old_bytes = header->size_bytes;
 
+	if (json_u64(request, "from_bytes") && json_u64(request, "from_bytes") != old_bytes)
+		return fail(error, ESTALE, "%s has grown to %s meanwhile. Ask again", header->name,
+			    text_size(old_bytes).text);
 	if (size_bytes < header->size_bytes)
 		return fail_usage(
 			error, EINVAL,
