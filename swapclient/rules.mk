@@ -1,5 +1,6 @@
 # libramspan, laid out in the build folder as it is once installed, and the examples that use it.
 
+NM ?= nm
 OBJCOPY ?= objcopy
 LIBRARY_VERSION := $(shell sed -n 's/^.define RAMSPAN_SOFTWARE "\(.*\)"/\1/p' common/base.h)
 LIBRARY_SONAME := libramspan.so.0
@@ -18,9 +19,11 @@ all: library examples
 library: $(LIBRARY)
 examples: $(EXAMPLES)
 
-# One object of all that the library needs, whose inner names cannot clash with a program's.
+# One object of all that the library needs, whose inner names cannot clash with a program's. Its
+# calls go through the wrappers that fork_wrap.c has for them.
 $(BUILD)/obj/libramspan.o: $(call objects,swapclient/library/*.c) $(CLIENT) $(COMMON)
-	$(CC) -r -nostdlib -o $@ $^
+	$(CC) -r -nostdlib -o $@ $^ \
+		$$($(NM) $(filter %/fork_wrap.o,$^) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p')
 	$(OBJCOPY) --wildcard --keep-global-symbol='ramspan_*' $@
 
 $(BUILD)/libramspan.a: $(BUILD)/obj/libramspan.o
@@ -48,3 +51,8 @@ PROJECT_CPPFLAGS += -Iswapclient/library
 $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(BUILD)/libramspan.so
 	@mkdir -p $(@D)
 	$(LINK) $< -L$(BUILD) -lramspan -Wl,-rpath,'$$ORIGIN/..'
+
+# Only the library as it is shipped has the wrappers that this one tests.
+$(BUILD)/tests/tools/forkcheck: $(BUILD)/obj/tests/tools/forkcheck.o $(BUILD)/libramspan.so
+	@mkdir -p $(@D)
+	$(LINK) $< -L$(BUILD) -lramspan -Wl,-rpath,'$$ORIGIN/../..'

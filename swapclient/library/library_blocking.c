@@ -5,6 +5,8 @@
 /* Not a pool of queues: the kernel finishes a ring's operations on the thread that began them. */
 static int own_queue(struct ramspan_queue **queue, struct ramspan_volume *volume)
 {
+	if (fork_is_inherited(volume->generation))
+		return -EBADF;
 	*queue = pthread_getspecific(volume->own_queue);
 	if (*queue)
 		return 0;

@@ -1,11 +1,14 @@
-/* Durable logs. A `struct ramspan_log` is never defined: it is a durable_log by its public name. */
+/* Durable logs. */
 #include "swapclient/library/shared.h"
 #include "swapclient/log/durable_log.h"
 
-static struct durable_log *inner(struct ramspan_log *log)
-{
-	return (struct durable_log *)log;
-}
+#include <errno.h>
+#include <stdlib.h>
+
+struct ramspan_log {
+	struct durable_log *inner;
+	unsigned generation;
+};
 
 static int pass_on(int result, const struct error *error, struct ramspan_error *to)
 {
@@ -31,20 +34,30 @@ int ramspan_log_open(struct ramspan_log **log, const char *name,
 		     struct ramspan_error *error)
 {
 	struct log_options parsed;
-	struct durable_log *opened = NULL;
+	struct ramspan_log *opened = malloc(sizeof(*opened));
 	struct error why;
 	int result = read_options(&parsed, name, options, option_count, &why);
 
 	if (!result)
-		result = durable_log_open(&opened, &parsed, &why);
+		result = opened ? durable_log_open(&opened->inner, &parsed, &why) :
+				  fail(&why, ENOMEM, "cannot open a log: out of memory");
 	options_free(&log_option_table, &parsed);
-	*log = (struct ramspan_log *)opened;
-	return pass_on(result, &why, error);
+	*log = NULL;
+	if (result) {
+		free(opened);
+		return library_failed(error, &why);
+	}
+	opened->generation = fork_generation;
+	*log = opened;
+	return 0;
 }
 
 void ramspan_log_close(struct ramspan_log *log)
 {
-	durable_log_close(inner(log));
+	if (!log || fork_is_inherited(log->generation))
+		return;
+	durable_log_close(log->inner);
+	free(log);
 }
 
 int ramspan_log_destroy(const char *name, const struct ramspan_option *options, size_t option_count,
@@ -63,9 +76,12 @@ int ramspan_log_destroy(const char *name, const struct ramspan_option *options, 
 int ramspan_log_append(struct ramspan_log *log, const void *record, size_t bytes,
 		       uint64_t *sequence, struct ramspan_error *error)
 {
+	if (fork_is_inherited(log->generation))
+		return library_refuse_inherited("log", error);
+
 	struct error why;
 	uint64_t unwanted;
-	int result = durable_log_append(inner(log), record, bytes, sequence ? sequence : &unwanted,
+	int result = durable_log_append(log->inner, record, bytes, sequence ? sequence : &unwanted,
 					&why);
 
 	return pass_on(result, &why, error);
@@ -73,8 +89,11 @@ int ramspan_log_append(struct ramspan_log *log, const void *record, size_t bytes
 
 int ramspan_log_commit(struct ramspan_log *log, uint64_t sequence, struct ramspan_error *error)
 {
+	if (fork_is_inherited(log->generation))
+		return library_refuse_inherited("log", error);
+
 	struct error why;
-	int result = durable_log_commit(inner(log), min_u64(sequence, UINT64_MAX - 1) + 1, &why);
+	int result = durable_log_commit(log->inner, min_u64(sequence, UINT64_MAX - 1) + 1, &why);
 
 	return pass_on(result, &why, error);
 }
@@ -82,23 +101,30 @@ int ramspan_log_commit(struct ramspan_log *log, uint64_t sequence, struct ramspa
 int ramspan_log_read(struct ramspan_log *log, uint64_t sequence, void *buffer, size_t room,
 		     struct ramspan_error *error)
 {
+	if (fork_is_inherited(log->generation))
+		return library_refuse_inherited("log", error);
+
 	struct error why;
 
-	return pass_on(durable_log_read(inner(log), sequence, buffer, room, &why), &why, error);
+	return pass_on(durable_log_read(log->inner, sequence, buffer, room, &why), &why, error);
 }
 
 int ramspan_log_trim(struct ramspan_log *log, uint64_t sequence, struct ramspan_error *error)
 {
+	if (fork_is_inherited(log->generation))
+		return library_refuse_inherited("log", error);
+
 	struct error why;
 
-	return pass_on(durable_log_trim(inner(log), sequence, &why), &why, error);
+	return pass_on(durable_log_trim(log->inner, sequence, &why), &why, error);
 }
 
 static struct dlog_facts facts_of(struct ramspan_log *log)
 {
-	struct dlog_facts facts;
+	struct dlog_facts facts = { 0 };
 
-	durable_log_facts(inner(log), &facts);
+	if (!fork_is_inherited(log->generation))
+		durable_log_facts(log->inner, &facts);
 	return facts;
 }
 

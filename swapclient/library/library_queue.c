@@ -15,6 +15,7 @@ struct ramspan_region {
 	struct region *region;
 	uintptr_t start;
 	size_t bytes;
+	unsigned generation;
 };
 
 /* Free, in flight, or complete and not yet polled. */
@@ -30,7 +31,7 @@ struct ramspan_queue {
 	struct queue *queue;
 	pthread_t opener;
 	LIST_ENTRY(ramspan_queue) link;
-	unsigned depth, in_flight;
+	unsigned generation, depth, in_flight;
 	STAILQ_HEAD(, ticket) free, complete;
 	struct ticket tickets[];
 };
@@ -49,7 +50,9 @@ static int make_region(struct ramspan_region **made, void *memory, size_t bytes,
 
 	if (!region)
 		return fail(error, ENOMEM, "cannot register memory: out of memory");
-	*region = (struct ramspan_region){ .start = (uintptr_t)memory, .bytes = bytes };
+	*region = (struct ramspan_region){ .start = (uintptr_t)memory,
+					   .bytes = bytes,
+					   .generation = fork_generation };
 	if (region_create(&region->region, memory, bytes, REGION_ANY, error) < 0) {
 		free(region);
 		return error_result(error);
@@ -69,8 +72,9 @@ int ramspan_register(struct ramspan_region **region, void *memory, size_t bytes,
 
 void ramspan_unregister(struct ramspan_region *region)
 {
-	if (region)
-		region_destroy(region->region);
+	if (!region || fork_is_inherited(region->generation))
+		return;
+	region_destroy(region->region);
 	free(region);
 }
 
@@ -91,6 +95,7 @@ static int open_queue(struct ramspan_queue **opened, struct ramspan_volume *volu
 		return error_result(error);
 	}
 	queue->volume = volume;
+	queue->generation = fork_generation;
 	queue->opener = pthread_self();
 	queue->depth = shape.queue_depth;
 	STAILQ_INIT(&queue->free);
@@ -112,6 +117,8 @@ int ramspan_queue_open(struct ramspan_queue **queue, struct ramspan_volume *volu
 	struct error why;
 
 	*queue = NULL;
+	if (fork_is_inherited(volume->generation))
+		return library_refuse_inherited("volume", error);
 	return open_queue(queue, volume, &why) < 0 ? library_failed(error, &why) : 0;
 }
 
@@ -124,7 +131,7 @@ static void close_listed(struct ramspan_queue *queue)
 
 void ramspan_queue_close(struct ramspan_queue *queue)
 {
-	if (!queue)
+	if (!queue || fork_is_inherited(queue->generation))
 		return;
 	pthread_mutex_lock(&open_queues_lock);
 	close_listed(queue);
@@ -156,9 +163,15 @@ void library_close_queues(struct ramspan_volume *volume)
 	pthread_mutex_unlock(&open_queues_lock);
 }
 
+void library_forget_queues(void)
+{
+	pthread_mutex_init(&open_queues_lock, NULL);
+	LIST_INIT(&open_queues);
+}
+
 unsigned ramspan_queue_depth(const struct ramspan_queue *queue)
 {
-	return queue->depth;
+	return fork_is_inherited(queue->generation) ? 0 : queue->depth;
 }
 
 static void request_done(struct request *request, int status)
@@ -187,6 +200,9 @@ int ramspan_submit(struct ramspan_queue *queue, const struct ramspan_request *re
 	struct ticket *ticket = STAILQ_FIRST(&queue->free);
 	bool zero = request->operation == RAMSPAN_ZERO, read = request->operation == RAMSPAN_READ;
 
+	if (fork_is_inherited(queue->generation) ||
+	    (!zero && request->region && fork_is_inherited(request->region->generation)))
+		return -EBADF;
 	if (request->flags)
 		return -EINVAL;
 	if (!zero && !((read || request->operation == RAMSPAN_WRITE) && has_valid_buffer(request)))
@@ -235,6 +251,8 @@ int ramspan_poll(struct ramspan_queue *queue, struct ramspan_completion *complet
 {
 	unsigned count = 0;
 
+	if (fork_is_inherited(queue->generation))
+		return -EBADF;
 	advance(queue, timeout_ns);
 	for (; count < room && !STAILQ_EMPTY(&queue->complete); count++) {
 		struct ticket *ticket = STAILQ_FIRST(&queue->complete);
@@ -248,11 +266,14 @@ int ramspan_poll(struct ramspan_queue *queue, struct ramspan_completion *complet
 
 int ramspan_queue_fd(const struct ramspan_queue *queue)
 {
-	return ring_fd(queue_ring(queue->queue));
+	return fork_is_inherited(queue->generation) ? -EBADF : ring_fd(queue_ring(queue->queue));
 }
 
 int64_t ramspan_queue_prepare_wait(struct ramspan_queue *queue)
 {
+	/* Not -EBADF, which a loop would take for no limit. The poll that follows fails. */
+	if (fork_is_inherited(queue->generation))
+		return 0;
 	queue_turn(queue->queue, 0);
 
 	uint64_t due_ns = queue_prepare_sleep(queue->queue);
@@ -264,5 +285,6 @@ int64_t ramspan_queue_prepare_wait(struct ramspan_queue *queue)
 
 void ramspan_queue_cancel(struct ramspan_queue *queue)
 {
-	queue_cancel(queue->queue);
+	if (!fork_is_inherited(queue->generation))
+		queue_cancel(queue->queue);
 }

@@ -23,6 +23,17 @@ int library_failed(struct ramspan_error *to, const struct error *error)
 	return error_result(error);
 }
 
+int library_refuse_inherited(const char *what, struct ramspan_error *to)
+{
+	struct error error;
+
+	error_set(
+		&error, EBADF, false,
+		"this %s was opened before a fork, and belongs to the parent. Open another in the child",
+		what);
+	return library_failed(to, &error);
+}
+
 int library_set_options(struct volume_options *options, const struct ramspan_option *given,
 			size_t count, struct error *error)
 {
@@ -90,6 +101,7 @@ static int create(struct ramspan_volume **created, const struct volume_options *
 		free(volume);
 		return fail(error, code, "cannot open %s: %s", options->name, strerror(code));
 	}
+	volume->generation = fork_generation;
 	if (start(volume, options, error) < 0) {
 		ramspan_close(volume);
 		return error_result(error);
@@ -127,7 +139,7 @@ int ramspan_open(struct ramspan_volume **volume, const char *name,
 	return result < 0 ? library_failed(error, &why) : 0;
 }
 
-/* Closing is not enough: a forked child shares the descriptor. */
+/* Closing is not enough: a child that is yet to exec shares the descriptor. */
 static void unlock_name(int fd)
 {
 	fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK });
@@ -137,7 +149,7 @@ static void unlock_name(int fd)
 
 void ramspan_close(struct ramspan_volume *volume)
 {
-	if (!volume)
+	if (!volume || fork_is_inherited(volume->generation))
 		return;
 	pthread_key_delete(volume->own_queue);
 	library_close_queues(volume);
@@ -152,6 +164,8 @@ uint64_t ramspan_size(struct ramspan_volume *volume)
 {
 	struct client_shape shape;
 
+	if (fork_is_inherited(volume->generation))
+		return 0;
 	client_shape(volume->client, &shape);
 	return shape.size_bytes;
 }
@@ -176,13 +190,14 @@ static int run_command(struct ramspan_volume *volume, json_object *request, json
 int ramspan_command(struct ramspan_volume *volume, const char *request, char **result,
 		    struct ramspan_error *error)
 {
+	if (result)
+		*result = NULL;
+	if (fork_is_inherited(volume->generation))
+		return library_refuse_inherited("volume", error);
+
 	json_object *parsed = request ? json_tokener_parse(request) : NULL;
 	json_object *answer = json_object_new_object();
 	struct error why;
-
-	if (result)
-		*result = NULL;
-
 	int status = run_command(volume, parsed, answer, result, &why);
 
 	json_object_put(parsed);

@@ -10,7 +10,10 @@
  * `struct ramspan_error *`, which may be NULL, a failure also leaves a sentence there.
  *
  * The library never exits, prints or handles a signal, and its own threads block all signals.
- * The child of a fork must not use or close what its parent opened.
+ *
+ * The child of a fork keeps nothing of what its parent opened, and may open its own. There, calls
+ * on the parent's volumes, queues, regions and logs fail with -EBADF. Those that cannot fail return
+ * 0 or do nothing, and closing leaves the parent's as they are.
  *
  * The structs here keep their size and layout for as long as the library is libramspan.so.0. It
  * grows by new functions, options, operations and flags, and refuses those that it does not know.

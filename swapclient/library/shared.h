@@ -1,6 +1,7 @@
 /* What the files of libramspan share. ramspan.h says which thread may call what. */
 #pragma once
 
+#include "swapclient/library/fork.h"
 #include "swapclient/library/ramspan.h"
 #include "swapclient/runtime/client.h"
 
@@ -8,6 +9,7 @@
 
 struct ramspan_volume {
 	struct client *client;
+	unsigned generation; /* fork_generation, when it was opened */
 	int name_lock;
 	pthread_key_t own_queue; /* each thread's, for the blocking calls */
 };
@@ -23,3 +25,9 @@ int library_set_options(struct volume_options *options, const struct ramspan_opt
 void library_thread_ended(void *queue);
 
 void library_close_queues(struct ramspan_volume *volume);
+
+/* In a fork's child, whose list of open queues starts empty. */
+void library_forget_queues(void);
+
+/* For a handle of this kind that was inherited from a parent: library_failed with that. */
+int library_refuse_inherited(const char *what, struct ramspan_error *to);
