@@ -1,5 +1,6 @@
 #include "admin/launch.h"
 
+#include "admin/doubts.h"
 #include "admin/interrupt.h"
 #include "admin/store.h"
 #include "admin/terminal.h"
@@ -195,16 +196,21 @@ int launch_background(struct launch *launch, struct error *error)
 	launch_release(launch);
 	close(log_fd);
 	close(ready[1]);
-	if (child > 0)
-		return await_ready(child, ready[0], resumed, log, error);
-	close(ready[0]);
-	return fail(error, errno, "cannot start a process: %s", strerror(errno));
+	if (child < 0) {
+		close(ready[0]);
+		return fail(error, errno, "cannot start a process: %s", strerror(errno));
+	}
+	if (await_ready(child, ready[0], resumed, log, error) < 0)
+		return error_result(error);
+	doubts_log(launch->subject, launch->name, &launch->doubts);
+	return 0;
 }
 
 int launch_resume(const char *name, struct error *error)
 {
-	struct launch launch = { SUBJECT_VOLUME, name, NULL,
-				 path_lock_name(SUBJECT_VOLUME, name, error) };
+	struct launch launch = { .subject = SUBJECT_VOLUME,
+				 .name = name,
+				 .lock = path_lock_name(SUBJECT_VOLUME, name, error) };
 
 	if (launch.lock < 0)
 		return launch.lock == -EBUSY ? 0 : launch.lock;

@@ -1,5 +1,6 @@
 /* `log append`, `log cat`, `log trim` and `log destroy`. */
 #include "admin/command.h"
+#include "admin/doubts.h"
 #include "admin/terminal.h"
 #include "swapclient/log/durable_log.h"
 
@@ -28,6 +29,12 @@ static int read_options(const struct invocation *call, struct log_options *optio
 			       error) < 0)
 			result = fail_usage(error, error->code, "--%s", error->text);
 	}
+
+	struct text_list doubts = { 0 };
+
+	options_list_doubts(&log_option_table, options, &doubts);
+	doubts_show(&doubts);
+	text_list_free(&doubts);
 	return result;
 }
 

@@ -198,7 +198,8 @@ int record_options(const struct option_table *table, const char *name, void *opt
 	return status < 0 ? status : settings_to_options(table, name, live, options, error);
 }
 
-int record_read_again(const struct record *record, json_object **configured, struct error *error)
+int record_read_again(const struct record *record, json_object **configured,
+		      struct text_list *doubts, struct error *error)
 {
 	struct text_list words = { 0 };
 	union any_options options;
@@ -209,6 +210,8 @@ int record_read_again(const struct record *record, json_object **configured, str
 			options_read(record->table, &options, (int)words.count, words.items, error);
 		if (status == 0)
 			*configured = settings_from_options(record->table, &options);
+		if (status == 0 && doubts)
+			options_list_doubts(record->table, &options, doubts);
 		options_free(record->table, &options);
 	}
 	text_list_free(&words);
@@ -376,7 +379,7 @@ void record_describe(const struct option_table *table, json_object *status)
 	if (json_is(status, "front", "library"))
 		return;
 	if (record_load(&record, table, json_text(status, "name"), &error) < 0 ||
-	    (record.run && record_read_again(&record, &configured, &error) < 0))
+	    (record.run && record_read_again(&record, &configured, NULL, &error) < 0))
 		json_put_text(status, "config_error", error.text);
 	if (record.run)
 		list_differences(&record, configured ? configured : record.configured, list);

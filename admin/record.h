@@ -41,8 +41,9 @@ json_object *record_live(const struct record *record);
 int record_options(const struct option_table *table, const char *name, void *options,
 		   struct error *error);
 
-/* What the command line and the file, as it is now, would give. */
-int record_read_again(const struct record *record, json_object **configured, struct error *error);
+/* What the command line and the file, as it is now, would give. `doubts` may be NULL. */
+int record_read_again(const struct record *record, json_object **configured,
+		      struct text_list *doubts, struct error *error);
 
 /*
  * Notes what a command has changed; `settings` and the lists may be NULL. The daemon has taken the

@@ -1,6 +1,7 @@
 #include "admin/reload.h"
 
 #include "admin/daemons.h"
+#include "admin/doubts.h"
 #include "admin/pool.h"
 #include "admin/terminal.h"
 
@@ -13,18 +14,24 @@ bool reload_take(struct reload *reload, const char *key)
 }
 
 /* Gives `record` the configuration as it is now, and the live changes that still hold. */
-static int read_again(struct record *record, bool reset, struct error *error)
+static int read_again(const struct invocation *call, struct record *record, struct error *error)
 {
 	JSON_OWNED json_object *before = json_object_get(record->configured);
 	JSON_OWNED json_object *changed = json_object_get(record->changed);
+	struct text_list doubts = { 0 };
 	json_object *configured;
 
-	if (record_read_again(record, &configured, error) < 0)
+	if (record_read_again(record, &configured, &doubts, error) < 0)
 		return error_result(error);
+	doubts_show(&doubts);
+	if (!call_has(call, "dry-run"))
+		doubts_log(record->table->subject, record->name, &doubts);
+	text_list_free(&doubts);
 	json_object_put(record->configured);
 	json_object_put(record->changed);
 	record->configured = configured;
-	return settings_rebase(reset ? NULL : changed, before, configured, &record->changed, error);
+	return settings_rebase(call_has(call, "reset") ? NULL : changed, before, configured,
+			       &record->changed, error);
 }
 
 /* The record tells what is in force, so an option that must wait keeps its old value there. */
@@ -66,7 +73,7 @@ static int reload_record(const struct invocation *call, struct record *record,
 	const struct option_table *table = record->table;
 	JSON_OWNED json_object *before = record_live(record);
 
-	if (record->run && read_again(record, call_has(call, "reset"), error) < 0)
+	if (record->run && read_again(call, record, error) < 0)
 		return error_result(error);
 
 	JSON_OWNED json_object *after = record_live(record);

@@ -1,5 +1,6 @@
 #include "admin/start.h"
 
+#include "admin/doubts.h"
 #include "admin/terminal.h"
 
 #include <string.h>
@@ -58,6 +59,8 @@ int start_prepare(struct start *start, const struct invocation *call, struct err
 	start->launch.lock = path_lock_name(table->subject, name, error);
 	if (start->launch.lock < 0)
 		return start->launch.lock;
+	options_list_doubts(table, &start->options, &start->launch.doubts);
+	doubts_show(&start->launch.doubts);
 	start->resuming = path_runtime_exists(table->subject, name, "ledger");
 
 	int status = record_begin(&start->record, table, &start->options, &call->words, error);
@@ -74,5 +77,6 @@ void start_free(struct start *start)
 	options_free(start->record.table, &start->options);
 	record_free(&start->record);
 	json_object_put(start->launch.settings);
+	text_list_free(&start->launch.doubts);
 	launch_release(&start->launch);
 }

@@ -3,6 +3,7 @@
 #include "common/cancel.h"
 #include "common/clock.h"
 #include "common/json.h"
+#include "common/log.h"
 #include "common/text.h"
 #include "common/thread.h"
 
@@ -174,12 +175,23 @@ static const char *why_cancelled(void *context)
 	return ends[1].revents ? "the daemon is restarting or stopping" : NULL;
 }
 
+/* What `ramspan` has noticed belongs in the daemon's log, and only the daemon knows where that is.
+ */
+static int log_warnings(json_object *request)
+{
+	for (size_t i = 0; i < json_count(request, "warnings"); i++)
+		log_warning("%s", json_item_text(request, "warnings", i));
+	return 0;
+}
+
 static int run_handler(struct connection *connection, json_object *request, json_object *result,
 		       struct error *error)
 {
 	const struct admin_server *server = connection->server;
 	const char *command = json_text(request, "command");
 
+	if (strcmp(command, "warn") == 0)
+		return log_warnings(request);
 	cancel_set(why_cancelled, connection);
 
 	/* A request may have waited long for a process that was stopped. */

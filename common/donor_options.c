@@ -1,6 +1,7 @@
 /* The options of `donor start`: their table, their defaults, and what is refused. */
 #include "common/option_table.h"
 #include "common/text.h"
+#include "common/wire.h"
 
 #include <errno.h>
 #include <string.h>
@@ -19,11 +20,12 @@ static const struct option_row rows[] = {
 	ROW(transport, CHOICE, "transport", "auto|rdma|tcp",
 	    "auto offers RDMA too where there is a card"),
 	ROW(keep_free_bytes, SHARE, "keep-free", "SIZE",
-	    "recall slabs to keep this much RAM free (default 10%)", .max = DONOR_MAX_BYTES),
+	    "recall slabs to keep this much RAM free (default 10%)", .max = DONOR_MAX_BYTES,
+	    .bare_limit = MIB),
 	ROW(client_quota_bytes, SHARE, "client-quota", "SIZE", "the most that one client may hold",
-	    .max = DONOR_MAX_BYTES),
+	    .max = DONOR_MAX_BYTES, .bare_limit = MIB),
 	ROW(tenant_quota_bytes, SHARE, "tenant-quota", "SIZE", "the most that one tenant may hold",
-	    .max = DONOR_MAX_BYTES),
+	    .max = DONOR_MAX_BYTES, .bare_limit = MIB),
 	ROW(backing, PATH, "backing", "PATH",
 	    "keep slabs in this DAX device or file, across restarts"),
 	ROW(persistent_platform, FLAG, "persistent-platform", NULL,
@@ -59,6 +61,31 @@ static int check(const void *options, struct error *error)
 	return donor_options_check(options, error);
 }
 
+static void doubt_quota(const struct donor_options *options, const char *key, uint64_t bytes,
+			struct text_list *doubts)
+{
+	if (bytes > 0 && bytes < SLAB_MIN_BYTES &&
+	    !option_is_doubted(&donor_option_table, options, key))
+		doubts_add(
+			doubts,
+			"%s is read as %s, less than the smallest slab, so nothing can be lent. Did you mean a larger unit?",
+			key, text_size(bytes).text);
+}
+
+static void doubt(const void *any, struct text_list *doubts)
+{
+	const struct donor_options *options = any;
+
+	if (options->keep_free_bytes >= host_ram_bytes())
+		doubts_add(
+			doubts,
+			"keep-free is read as %s, and this host has %s, so nothing can be lent. Did you mean a smaller unit, or a share such as 10%%?",
+			text_size(options->keep_free_bytes).text, text_size(host_ram_bytes()).text);
+	doubt_quota(options, "client-quota", options->client_quota_bytes, doubts);
+	doubt_quota(options, "tenant-quota", options->tenant_quota_bytes, doubts);
+	doubt_donor_addresses(options, doubts);
+}
+
 const struct option_table donor_option_table = {
 	.command = "donor start",
 	.default_name = "default",
@@ -68,6 +95,7 @@ const struct option_table donor_option_table = {
 	.subject = SUBJECT_DONOR,
 	.init = init,
 	.check = check,
+	.doubt = doubt,
 };
 
 void donor_options_free(struct donor_options *options)

@@ -82,6 +82,7 @@ int option_set(const struct option_table *table, void *options, const char *key,
 	if (inverted)
 		*(bool *)((char *)options + row->offset) ^= true;
 	option_origin(table, options)->given |= UINT64_C(1) << (row - table->rows);
+	option_note_doubt(row, value, &option_origin(table, options)->doubts[row - table->rows]);
 	if (table->settle)
 		table->settle(options);
 	return 0;

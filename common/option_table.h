@@ -30,6 +30,8 @@ struct option_row {
 	const char *help;
 	size_t offset;
 	uint64_t min, max;
+	/* Bytes below this are doubted, and for a duration, a bare number from this on. 0: none. */
+	uint64_t bare_limit;
 	enum option_kind kind;
 	bool negated; /* a flag that is on by default, so people know it as --no-KEY */
 	bool live;    /* `set` takes it */
@@ -45,6 +47,8 @@ struct option_table {
 	/* Derives what follows from the options set so far. May be NULL. */
 	void (*settle)(void *options);
 	int (*check)(const void *options, struct error *error);
+	/* Adds the doubts that are not about a unit. It may look names up. May be NULL. */
+	void (*doubt)(const void *options, struct text_list *doubts);
 };
 
 /* Room for either table's struct. */
@@ -102,6 +106,18 @@ int options_read_file(const struct option_table *table, void *options, const cha
 int options_read(const struct option_table *table, void *options, int argc, char **argv,
 		 struct error *error);
 
+/* Adds a sentence for each value that is valid, but can hardly be meant. It may look names up. */
+void options_list_doubts(const struct option_table *table, const void *options,
+			 struct text_list *doubts);
+
+/* For the tables' `doubt`. */
+void doubts_add(struct text_list *doubts, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+bool option_is_doubted(const struct option_table *table, const void *options, const char *key);
+void doubt_client_addresses(const struct text_list *donors, const char *source,
+			    struct text_list *doubts);
+void doubt_donor_addresses(const struct donor_options *options, struct text_list *doubts);
+
 /* If `path` is empty, the systemd credential of this name, where the unit has one. */
 void option_default_credential(char path[PATH_MAX], const char *credential);
 
@@ -110,6 +126,7 @@ int pool_options_check(const struct pool_options *pool, struct error *error);
 /* For the readers above: one value into its field, and a list's emptying. */
 int option_parse(const struct option_row *row, void *options, const char *value, const char *folder,
 		 struct error *error);
+void option_note_doubt(const struct option_row *row, const char *value, struct option_doubt *doubt);
 void option_clear_list(const struct option_row *row, void *options);
 
 /* Adds the addresses in `text`, each with its port. Refuses one that is there already. */

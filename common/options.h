@@ -1,6 +1,6 @@
 /*
  * The options of `attach` and `donor start`. One table for each serves the command line,
- * configuration files, `set` and libramspan. The caller owns the structs, which hold no pointers
+ * configuration files, `set` and libramspan. The caller owns the structs, which own no memory
  * but the lists'.
  */
 #pragma once
@@ -32,10 +32,18 @@ struct text_list {
 
 enum { DONOR_MAX_LISTEN = 16, POOL_URL_BYTES = 1024, SWAP_MAX_PRIORITY = 32767 };
 
+/* An amount whose unit was probably forgotten or mistyped. */
+struct option_doubt {
+	const char *likelier_unit; /* a constant; NULL if there is no doubt */
+	uint64_t number;
+	char typed[24];
+};
+
 /* Where the options came from. */
 struct option_origin {
-	char config[PATH_MAX]; /* --config, or the default file if there is one */
-	uint64_t given;	       /* a bit for each row of the table that was set */
+	char config[PATH_MAX];		/* --config, or the default file if there is one */
+	uint64_t given;			/* a bit for each row of the table that was set */
+	struct option_doubt doubts[64]; /* likewise */
 };
 
 /* Only `ramspan` acts on these. */

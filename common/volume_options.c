@@ -14,7 +14,7 @@
 
 static const struct option_row rows[] = {
 	ROW(size_bytes, SIZE, "size", "SIZE", "how much the volume holds", .min = PAGE_BYTES,
-	    .max = VOLUME_MAX_BYTES),
+	    .max = VOLUME_MAX_BYTES, .bare_limit = MIB),
 	ROW(donors, ADDRESSES, "donor", "ADDRESS",
 	    "a donor; repeat it, or list several with commas", .min = 1, .max = VOLUME_MAX_DONORS),
 	ROW(pool.url, TEXT, "pool", "URL", "pick and replace donors from this etcd pool",
@@ -52,19 +52,20 @@ static const struct option_row rows[] = {
 	ROW(read_ahead, FLAG, "read-ahead", NULL, "do not read ahead from far donors",
 	    .negated = true, .live = true),
 	ROW(move_rate, RATE, "move-rate", "RATE",
-	    "bytes a second that moves may send between sites", .max = TIB, .live = true),
+	    "bytes a second that moves may send between sites", .max = TIB, .bare_limit = 64 * KIB,
+	    .live = true),
 	ROW(timeout_ns, DURATION, "timeout", "TIME",
 	    "the least silence that counts as a failure (default 600ms)", .min = 10 * MILLISECOND,
-	    .max = 300 * SECOND, .live = true),
+	    .max = 300 * SECOND, .bare_limit = 100, .live = true),
 	ROW(repair_delay_ns, DURATION, "repair-delay", "TIME",
 	    "how long a donor may be down before repair (default 5s)", .max = 365 * DAY_NS,
-	    .live = true),
+	    .bare_limit = 500, .live = true),
 	ROW(write_timeout_ns, DURATION, "write-timeout", "TIME",
 	    "how long a write waits for somewhere to go (default 10s)", .max = DAY_NS,
-	    .live = true),
+	    .bare_limit = 500, .live = true),
 	ROW(give_up_after_ns, DURATION, "give-up-after", "TIME",
 	    "fail reads of pages unreachable this long (default never)", .min = MILLISECOND,
-	    .max = NEVER, .live = true),
+	    .max = NEVER, .bare_limit = 500, .live = true),
 	ROW(source, IP, "source", "IP", "the local address to connect from"),
 	ROW(traffic_class, NUMBER, "traffic-class", "N",
 	    "the IP traffic class of pages: DSCP times 4, plus ECN", .max = UINT8_MAX),
@@ -110,6 +111,13 @@ static int check(const void *options, struct error *error)
 	return volume_options_check(options, error);
 }
 
+static void doubt(const void *any, struct text_list *doubts)
+{
+	const struct volume_options *options = any;
+
+	doubt_client_addresses(&options->donors, options->source, doubts);
+}
+
 const struct option_table volume_option_table = {
 	.command = "attach",
 	.rows = rows,
@@ -119,6 +127,7 @@ const struct option_table volume_option_table = {
 	.init = init,
 	.settle = settle,
 	.check = check,
+	.doubt = doubt,
 };
 
 void volume_options_free(struct volume_options *options)

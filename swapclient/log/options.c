@@ -23,18 +23,28 @@ static const struct option_row rows[] = {
 	ROW(source, IP, "source", "IP"),
 	ROW(traffic_class, NUMBER, "traffic-class", "N", .max = UINT8_MAX),
 	ROW(poll_ns, DURATION, "poll", "TIME", .max = 100 * MILLISECOND),
-	ROW(timeout_ns, DURATION, "timeout", "TIME", .min = 10 * MILLISECOND, .max = 300 * SECOND),
+	ROW(timeout_ns, DURATION, "timeout", "TIME", .min = 10 * MILLISECOND, .max = 300 * SECOND,
+	    .bare_limit = 100),
 	ROW(repair_delay_ns, DURATION, "repair-delay", "TIME", .min = MILLISECOND,
-	    .max = 365 * (86400 * SECOND)),
-	ROW(give_up_after_ns, DURATION, "give-up-after", "TIME", .min = MILLISECOND, .max = NEVER),
+	    .max = 365 * (86400 * SECOND), .bare_limit = 500),
+	ROW(give_up_after_ns, DURATION, "give-up-after", "TIME", .min = MILLISECOND, .max = NEVER,
+	    .bare_limit = 500),
 	{ 0 },
 };
+
+static void doubt(const void *any, struct text_list *doubts)
+{
+	const struct log_options *options = any;
+
+	doubt_client_addresses(&options->donors, options->source, doubts);
+}
 
 const struct option_table log_option_table = {
 	.command = "log append",
 	.rows = rows,
 	.name_offset = offsetof(struct log_options, name),
 	.origin_offset = offsetof(struct log_options, origin),
+	.doubt = doubt,
 };
 
 int log_options_init(struct log_options *options, const char *name, struct error *error)
