@@ -184,6 +184,9 @@ struct wire_heartbeat dlog_donor_report(const struct dlog *log, unsigned index)
 	struct wire_heartbeat report = { .notice = donor->notice };
 	unsigned others = roster_live_count(log) - (donor->seated && donor_is_usable(donor));
 
+	/* Until the roots are read, a donor's slabs may be the only copy. */
+	if (log->phase == DLOG_FINDING && donor->slabs[0].id)
+		report.last_copy_bytes = report.unprotected_bytes = donor->slabs[0].bytes;
 	if (!donor->seated)
 		return report;
 	report.last_copy_bytes = can_do_without(log, donor) ? 0 : log->root.size_bytes;

@@ -65,6 +65,10 @@ int dlog_create(struct dlog **created, const struct dlog_config *config,
 /* Once every donor is down and nothing is owed. */
 void dlog_destroy(struct dlog *log);
 
+/* Refuses another store at a donor's address while the copy that was there is still needed. */
+int dlog_donor_identify(const struct dlog *log, unsigned index, const struct wire_welcome *welcome,
+			struct error *error);
+
 void dlog_donor_up(struct dlog *log, unsigned index, const struct wire_welcome *welcome,
 		   const struct wire_slab *slabs, size_t count);
 void dlog_donor_down(struct dlog *log, unsigned index, const struct error *why);

@@ -49,6 +49,20 @@ static void lose_seat(struct dlog *log, struct dlog_donor *donor)
 	donor->seated = false;
 }
 
+int dlog_donor_identify(const struct dlog *log, unsigned index, const struct wire_welcome *welcome,
+			struct error *error)
+{
+	const struct dlog_donor *donor = &log->donors[index];
+	char host[4 * NAME_BYTES];
+
+	if (!donor->seated || !memcmp(donor->copy.store_id, welcome->store_id, ID_BYTES) ||
+	    log->phase != DLOG_OPEN || roster_live_count(log))
+		return 0;
+	return fail(error, EHOSTUNREACH,
+		    "a donor on %s answers there without the log, and no other copy is in reach",
+		    text_escape(host, sizeof(host), welcome->host));
+}
+
 void dlog_donor_up(struct dlog *log, unsigned index, const struct wire_welcome *welcome,
 		   const struct wire_slab *slabs, size_t count)
 {

@@ -134,6 +134,9 @@ static bool may_be_named(const struct dlog *log, const struct dlog_donor *donor)
 
 static void release_stale(struct dlog *log)
 {
+	/* An old copy is better than none. */
+	if (log->phase == DLOG_OPEN && !roster_live_count(log))
+		return;
 	for_each_donor(donor, log) {
 		if (is_idle(log, donor) && is_stale(log, donor) && !may_be_named(log, donor))
 			donor_release_all(log, donor);

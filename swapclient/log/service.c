@@ -67,6 +67,16 @@ static void on_left(void *context)
 	((struct service_peer *)context)->has_left = true;
 }
 
+static int on_identify(void *context, const struct wire_welcome *welcome,
+		       const union endpoint *endpoint, struct error *error)
+{
+	const struct service_peer *peer = context;
+	const struct dlog *log = peer->service->log;
+
+	(void)endpoint;
+	return log ? dlog_donor_identify(log, peer->index, welcome, error) : 0;
+}
+
 /* Whatever is asked of a session moves at the steward's next tick. */
 static struct session *rouse(void *context, unsigned donor)
 {
@@ -287,7 +297,8 @@ static int add_peer(struct log_service *service, const struct service_config *co
 						      .standing = on_standing,
 						      .leased = on_leased,
 						      .linked = on_linked,
-						      .left = on_left };
+						      .left = on_left,
+						      .identify = on_identify };
 	struct service_peer *peer = &service->peers[service->peer_count];
 	struct session_config session = config->session;
 
