@@ -11,7 +11,10 @@
 #define STRIKE_LIFE_NS (30 * SECOND)
 #define FAR_RTT_NS (500 * MICROSECOND)
 
-enum { STRIKES_MAX = 6 };
+#define RECENT_NS (60 * SECOND)
+#define FLAP_HOLD_MAX_NS (15 * SECOND)
+
+enum { STRIKES_MAX = 6, FLAP_FAILURES = 3 };
 
 void donor_init(struct volume *volume, unsigned index, uint64_t now_ns)
 {
@@ -20,6 +23,9 @@ void donor_init(struct volume *volume, unsigned index, uint64_t now_ns)
 	/* The epoch runs on, since a queue may still hold a link to the place's last donor. */
 	donor->record = &volume->header->donors[index];
 	donor->strikes = 0;
+	donor->expected = false;
+	donor->flapping = false;
+	memset(donor->failures_ns, 0, sizeof(donor->failures_ns));
 	donor->down_since_ns = now_ns;
 	donor->paused_until_ns = 0;
 	donor->rtt_ns = 0;
@@ -45,6 +51,25 @@ int donor_add(struct volume *volume, const struct address *address, uint64_t now
 	return -ENOSPC;
 }
 
+/* A kill at any point leaves the text ended, and one of the endpoints whole. */
+void donor_set_address(struct volume *volume, unsigned index, const struct address *address)
+{
+	struct donor_record *record = volume->donors[index].record;
+	struct address *known = &record->address;
+	uint32_t spare = (uint32_t)min_u64(known->count, ENDPOINTS_MAX - 1);
+
+	known->endpoints[spare] = address->endpoints[0];
+	atomic_signal_fence(memory_order_release);
+	record->given_endpoints = known->count = spare + 1;
+	for (uint32_t i = 0; i < address->count; i++) {
+		atomic_signal_fence(memory_order_release);
+		known->endpoints[i] = address->endpoints[i];
+	}
+	atomic_signal_fence(memory_order_release);
+	record->given_endpoints = known->count = address->count;
+	text_copy(known->text, sizeof(known->text), address->text);
+}
+
 static int compare_slab(const void *id, const void *slab)
 {
 	uint64_t wanted = *(const uint64_t *)id, found = ((const struct wire_slab *)slab)->id;
@@ -52,9 +77,21 @@ static int compare_slab(const void *id, const void *slab)
 	return (wanted > found) - (wanted < found);
 }
 
-/* Keeps the donor's members that are among `slabs`, and returns how many others it lost. */
+/* A store's id is random, so a part of it tells stores apart. It is never 0. */
+static uint32_t store_mark(const uint8_t store_id[ID_BYTES])
+{
+	uint32_t mark;
+
+	memcpy(&mark, store_id, sizeof(mark));
+	return mark ? mark : 1;
+}
+
+/*
+ * Keeps the donor's members that are among `slabs`, and returns how many others it lost.
+ * `former_store` is as for member_lose.
+ */
 static uint32_t match_members(struct volume *volume, unsigned index, const struct wire_slab *slabs,
-			      size_t count)
+			      size_t count, uint32_t former_store)
 {
 	uint32_t lost = 0;
 
@@ -74,7 +111,7 @@ static uint32_t match_members(struct volume *volume, unsigned index, const struc
 
 			if (!slab || slab->label != member_label(extent, slot) ||
 			    slab->bytes != volume->slab_bytes) {
-				member_lose(volume, extent, slot);
+				member_lose(volume, extent, slot, former_store);
 				lost++;
 			} else if (member->slab_address != slab->address ||
 				   member->slab_key != slab->remote_key) {
@@ -87,16 +124,82 @@ static uint32_t match_members(struct volume *volume, unsigned index, const struc
 	return lost;
 }
 
-static bool is_member(const struct volume *volume, unsigned index, const struct wire_slab *slab)
+/* Whether a slab that the donor has listed is a member, or was one and can be again. */
+static bool recognise_slab(struct volume *volume, unsigned index, const struct wire_slab *slab)
 {
 	if (slab->label / EXTENT_MEMBERS >= volume->extent_count)
 		return false;
 
-	const struct extent *extent = volume_extent(volume, slab->label / EXTENT_MEMBERS);
-	const struct member *member = &extent->record->members[slab->label % EXTENT_MEMBERS];
+	struct donor *donor = &volume->donors[index];
+	struct extent *extent = volume_extent(volume, slab->label / EXTENT_MEMBERS);
+	unsigned slot = slab->label % EXTENT_MEMBERS;
+	const struct member *member = &extent->record->members[slot];
 
-	return member->state == MEMBER_LIVE && member->donor == index &&
-	       member->slab_id == slab->id;
+	if (member->slab_id != slab->id || slab->bytes != volume->slab_bytes)
+		return false;
+	if (member->state != MEMBER_GONE)
+		return member->state == MEMBER_LIVE && member->donor == index;
+	if (extent->record->former_store[slot] != store_mark(donor->record->store_id))
+		return false;
+	/* A joining donor may yet be turned down, and the ledger does not keep it. */
+	if (donor_is_listed(donor))
+		member_restore(volume, extent, slot, index, slab);
+	else
+		donor->has_former_members = true;
+	return true;
+}
+
+bool donors_miss_store(const struct volume *volume, const uint8_t store_id[ID_BYTES])
+{
+	for (uint32_t i = 0; i < volume->extent_count; i++) {
+		const struct extent *extent = volume_extent(volume, i);
+
+		for_each_bit(slot, members_former(extent))
+			if (extent->record->former_store[slot] == store_mark(store_id))
+				return true;
+	}
+	return false;
+}
+
+static unsigned members_on(const struct extent *extent, unsigned members, unsigned index)
+{
+	for_each_bit(slot, members)
+		if (extent->record->members[slot].donor != index)
+			members &= ~BIT(slot);
+	return members;
+}
+
+uint64_t donor_retained_pages(const struct volume *volume, unsigned index)
+{
+	uint64_t pages = 0;
+
+	for (uint32_t i = 0; i < volume->extent_count; i++) {
+		const struct extent *extent = volume_extent(volume, i);
+		unsigned live = extent_roles(extent).readable, former = members_former(extent);
+		unsigned own = members_on(extent, live | former, index);
+
+		if (!own || !(former || extent->has_lost))
+			continue;
+		for (uint32_t page = 0; page < volume_extent_pages(volume); page++) {
+			const struct page_record *record = &extent->record->pages[page];
+			unsigned current = peek(record->current);
+
+			pages += (current & own) && page_is_lost(volume, extent, record, live) &&
+				 volume_suffices(volume, extent, current & (live | former));
+		}
+	}
+	return pages;
+}
+
+void donor_forsake_retained(struct volume *volume, unsigned index)
+{
+	for (uint32_t i = 0; i < volume->extent_count; i++) {
+		struct extent *extent = volume_extent(volume, i);
+
+		extent->forsaken |= (uint16_t)members_on(
+			extent, extent->retained | members_former(extent), index);
+	}
+	volume_replan(volume);
 }
 
 static void cancel_leases(struct volume *volume, unsigned index)
@@ -112,7 +215,21 @@ static void cancel_leases(struct volume *volume, unsigned index)
 void donor_lose_members(struct volume *volume, unsigned index)
 {
 	cancel_leases(volume, index);
-	match_members(volume, index, NULL, 0);
+	for (uint32_t i = 0; i < volume->extent_count; i++) {
+		struct extent *extent = volume_extent(volume, i);
+		unsigned members = members_in(extent, MEMBER_LIVE) | members_former(extent);
+
+		for_each_bit(slot, members_on(extent, members, index))
+			member_lose(volume, extent, slot, 0);
+	}
+}
+
+void donor_expect(struct volume *volume, unsigned index, bool expected)
+{
+	if (atomic_exchange(&volume->donors[index].expected, expected) == expected)
+		return;
+	volume->changes++;
+	volume_replan(volume);
 }
 
 void donor_set_role(struct volume *volume, unsigned index, enum donor_role role)
@@ -158,14 +275,18 @@ uint32_t donor_greeted(struct volume *volume, unsigned index, const struct wire_
 	struct donor *donor = &volume->donors[index];
 	struct donor_record *record = donor->record;
 	bool same_store = memcmp(record->store_id, welcome->store_id, ID_BYTES) == 0;
-	uint32_t lost = match_members(volume, index, slabs, same_store ? count : 0);
+	/* Only the store that lent a slab can say that it is gone. */
+	uint32_t lost = same_store ?
+				match_members(volume, index, slabs, count, 0) :
+				match_members(volume, index, NULL, 0, store_mark(record->store_id));
 
 	memcpy(record->store_id, welcome->store_id, ID_BYTES);
 	set_label(record->host, welcome->host);
 	set_label(record->site, welcome->site);
 	donors_number_labels(volume);
+	donor->has_former_members = false;
 	for (size_t i = 0; i < count; i++)
-		if (!is_member(volume, index, &slabs[i]))
+		if (!recognise_slab(volume, index, &slabs[i]))
 			volume->hooks->release(volume, index, slabs[i].id);
 	/* Links of an attempt that never got as far as `up` must not pass for this one's. */
 	donor->epoch += 2;
@@ -196,6 +317,8 @@ void donor_up(struct volume *volume, unsigned index)
 	donor->up = true;
 	donor->down_since_ns = NEVER;
 	donor->epoch++;
+	/* After the epoch, so that a write sees the donor as expected or as up. */
+	donor->expected = false;
 	volume->arrivals++;
 	volume->changes++;
 	volume_replan(volume);
@@ -230,6 +353,11 @@ void donor_down(struct volume *volume, unsigned index, uint64_t now_ns)
 	if (atomic_exchange(&donor->suspicion, 0) == ETIMEDOUT) {
 		donor->strikes = (uint32_t)min_u64(donor->strikes + 1, STRIKES_MAX);
 		donor->strike_ns = now_ns;
+	}
+	if (!donor->expected && donor->standing.mode == WIRE_MODE_LENDING) {
+		memmove(donor->failures_ns + 1, donor->failures_ns,
+			sizeof(donor->failures_ns) - sizeof(donor->failures_ns[0]));
+		donor->failures_ns[0] = now_ns;
 	}
 	donor->up = false;
 	donor->down_since_ns = now_ns;
@@ -275,6 +403,26 @@ static uint64_t read_cost_ns(const struct donor *donor, const struct settings *s
 	return donor->rtt_ns * 2 + FAR_RTT_NS;
 }
 
+unsigned donor_recent_failures(const struct donor *donor, uint64_t now_ns)
+{
+	unsigned count = 0;
+
+	while (count < FAILURES_KEPT && donor->failures_ns[count] &&
+	       now_ns < donor->failures_ns[count] + RECENT_NS)
+		count++;
+	return count;
+}
+
+/* It flaps until it has lasted clearly longer than it did between its latest failures. */
+static bool is_flapping(const struct donor *donor, uint64_t now_ns)
+{
+	const uint64_t *failed_ns = donor->failures_ns;
+	uint64_t longest_ns = max_u64(failed_ns[0] - failed_ns[1], failed_ns[1] - failed_ns[2]);
+
+	return donor_recent_failures(donor, now_ns) >= FLAP_FAILURES &&
+	       now_ns < failed_ns[0] + min_u64(longest_ns + longest_ns / 2, FLAP_HOLD_MAX_NS);
+}
+
 void donors_measure(struct volume *volume, uint64_t now_ns)
 {
 	const struct settings *settings = ledger_settings(volume->header);
@@ -286,6 +434,7 @@ void donors_measure(struct volume *volume, uint64_t now_ns)
 	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
 		struct donor *donor = &volume->donors[i];
 
+		donor->flapping = donor->failures_ns[0] && is_flapping(donor, now_ns);
 		if (!donor->up)
 			continue;
 

@@ -1,6 +1,7 @@
 /*
  * A volume's view of a donor: down -> greeted -> up -> down, and whether it stays. Down says
- * nothing about its slabs. They are gone only when it answers without them, or is abandoned. The
+ * nothing about its slabs. They are gone only when it answers without them, or is abandoned. Those
+ * of a store that another has replaced at the address are taken back if it returns. The
  * control thread calls these, apart from donor_suspect.
  */
 #pragma once
@@ -12,7 +13,25 @@ void donor_init(struct volume *volume, unsigned index, uint64_t now_ns);
 /* Returns the index of a new, joining donor, or -ENOSPC. */
 int donor_add(struct volume *volume, const struct address *address, uint64_t now_ns);
 
+void donor_set_address(struct volume *volume, unsigned index, const struct address *address);
+
+/* For good. */
 void donor_lose_members(struct volume *volume, unsigned index);
+
+/* The lost pages that might still be read with the help of this donor's members. */
+uint64_t donor_retained_pages(const struct volume *volume, unsigned index);
+
+/* Gives those up, so that the members can be freed. */
+void donor_forsake_retained(struct volume *volume, unsigned index);
+
+/* Whether some gone member's slab was in this store. */
+bool donors_miss_store(const struct volume *volume, const uint8_t store_id[ID_BYTES]);
+
+/*
+ * Writes wait for an expected donor, rather than go on with fewer copies. Every donor is expected
+ * when a client starts, until it is up or its owner stops expecting it.
+ */
+void donor_expect(struct volume *volume, unsigned index, bool expected);
 
 /* Abandoning loses its members. A donor can be set to none only once it has no member. */
 void donor_set_role(struct volume *volume, unsigned index, enum donor_role role);
@@ -41,7 +60,10 @@ void donor_leased(struct volume *volume, unsigned index, uint64_t label,
 /* Sets each donor's `host` and `site` from its record. */
 void donors_number_labels(struct volume *volume);
 
-/* Derives distances and patience from each donor's `rtt_ns` and recent timeouts. */
+/* How often it has gone down unannounced in the last minute, up to FAILURES_KEPT. */
+unsigned donor_recent_failures(const struct donor *donor, uint64_t now_ns);
+
+/* Derives distances, patience and flapping from each donor's `rtt_ns` and recent failures. */
 void donors_measure(struct volume *volume, uint64_t now_ns);
 
 /* A link of that epoch has failed: no queue may use the donor until it is greeted again. */

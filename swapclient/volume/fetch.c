@@ -4,8 +4,13 @@
 
 #include <string.h>
 
-/* How often every copy must fail its check before the page counts as gone. */
-enum { ATTEMPTS_MAX = 3 };
+/*
+ * How often, and for how long, every copy must fail its check before a read fails. The damage may
+ * be done on the way, and pass. Where pages are known to be damaged, each does not wait anew.
+ */
+enum { ATTEMPTS_MIN = 3 };
+#define DAMAGE_PATIENCE_NS (5 * SECOND)
+#define DAMAGE_KNOWN_NS SECOND
 
 void fetch_begin(struct op *op, uint8_t *plain, bool direct)
 {
@@ -108,6 +113,15 @@ static void audit_page(struct op *op, unsigned index, const uint8_t *sealed, uns
 	op_mark_behind(op, bad);
 }
 
+/* These members have proved a page that seemed damaged. The mover writes it again to the others. */
+static void mark_sound(struct op *op, struct page_record *record, unsigned members)
+{
+	record->current = (uint16_t)members;
+	record->write &= ~PAGE_DAMAGED;
+	op_mark_behind(op, extent_roles(op->extent).kept & ~members);
+	op_mark_regained(op);
+}
+
 static void prove_with(struct op *op, unsigned members)
 {
 	struct io *io = op->io;
@@ -117,7 +131,7 @@ static void prove_with(struct op *op, unsigned members)
 	if (bit_count(have) != io->layout.data_pieces)
 		return;
 	for_each_bit(index, op->unproven) {
-		const struct page_record *record = &op->records[index];
+		struct page_record *record = &op->records[index];
 
 		for_each_bit(slot, members)
 			pieces[op->parts[slot].piece] = (uint8_t *)op->parts[slot].transfer.buffer +
@@ -126,10 +140,12 @@ static void prove_with(struct op *op, unsigned members)
 		const uint8_t *sealed = layout_join(&io->layout, have, pieces, io->joined);
 		uint8_t *plain = op->plain ? op->plain + index * PAGE_BYTES : io->opened;
 
-		if (!seal_open(&io->seal, op->page + index, peek(record->write), sealed, plain,
-			       record->tag))
+		if (!seal_open(&io->seal, op->page + index, page_write_number(record), sealed,
+			       plain, record->tag))
 			continue;
 		op->unproven &= ~BIT(index);
+		if (page_is_damaged(record))
+			mark_sound(op, record, members);
 		if (op->sealed)
 			memcpy(op->sealed + index * PAGE_BYTES, sealed, PAGE_BYTES);
 		if (op->arrived != members)
@@ -177,16 +193,26 @@ static bool ask(struct op *op, unsigned chosen, bool has_others)
 	return may_go_direct;
 }
 
-/* Every holder has answered, and some pages are right on none. */
-static enum outcome condemn(struct op *op)
+/* Every holder has answered, and some pages are right on none. They keep their holders. */
+static enum outcome judge_damage(struct op *op)
 {
-	if (++op->attempts < ATTEMPTS_MAX)
+	struct io *io = op->io;
+	bool known = page_is_damaged(&op->records[first_bit(op->unproven)]) ||
+		     io->now_ns < io->damage_known_until_ns;
+
+	if (!op->attempts)
+		op->failing_since_ns = io->now_ns;
+	op->attempts += op->attempts < ATTEMPTS_MIN;
+	if (op->attempts < ATTEMPTS_MIN ||
+	    (!known && io->now_ns < op->failing_since_ns + DAMAGE_PATIENCE_NS))
 		return OUTCOME_AGAIN;
 	for_each_bit(index, op->unproven) {
-		op->records[index].current = 0;
-		count_up(&op->io->counters.bad_copies, bit_count(op->arrived));
+		if (atomic_fetch_or(&op->records[index].write, PAGE_DAMAGED) & PAGE_DAMAGED)
+			continue;
+		io->damage_known_until_ns = io->now_ns + DAMAGE_KNOWN_NS;
+		count_up(&io->counters.bad_copies, bit_count(op->arrived));
+		op_mark_behind(op, extent_roles(op->extent).kept);
 	}
-	op_mark_behind(op, op->holders);
 	return OUTCOME_GONE;
 }
 
@@ -208,5 +234,5 @@ enum outcome fetch_step(struct op *op)
 		return OUTCOME_PENDING;
 	if (!volume_suffices(op->io->volume, op->extent, holders))
 		return OUTCOME_GONE;
-	return holders & ~op->arrived ? OUTCOME_UNREACHABLE : condemn(op);
+	return holders & ~op->arrived ? OUTCOME_UNREACHABLE : judge_damage(op);
 }

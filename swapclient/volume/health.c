@@ -120,7 +120,7 @@ static void judge_each_page(const struct survey *survey)
 			continue;
 
 		uint64_t write = record->write;
-		unsigned current = record->current;
+		unsigned current = write & PAGE_DAMAGED ? 0 : record->current;
 		unsigned kind = (current ^ current >> 4 ^ current >> 8 ^ current >> 12) % 16;
 
 		/* A page that changes under our eyes has just been written well, or discarded. */
@@ -154,9 +154,10 @@ static void judge_members(const struct survey *survey)
 	if (!suffice(survey, working) && !can_spill)
 		health->unwritable = true;
 	judge_risks(survey, survey->kept, 0);
-	/* A donor that exits on our word must not be the only one to get the next write. */
+	/* A donor that pauses or exits on our word must not be the only one to get the next write.
+	 */
 	for_each_bit(slot, survey->kept)
-		if (donor_of(survey, slot)->standing.mode == WIRE_MODE_RESTARTING &&
+		if (donor_of(survey, slot)->standing.mode != WIRE_MODE_LENDING &&
 		    !peek(extent->used_pages) && !suffice(survey, survey->dependable))
 			health->last_copy_bytes[extent->record->members[slot].donor] += PAGE_BYTES;
 	for_each_bit(slot, survey->kept) {
@@ -199,7 +200,8 @@ static void survey_extent(struct survey *survey, const struct extent *extent, co
 
 	if (takes_writes(volume, extent))
 		judge_members(survey);
-	if (extent->in_pass || mover_has_work(volume, extent) || roles.readable != roles.kept ||
+	if (extent->in_pass || mover_has_work(volume, extent) ||
+	    (roles.readable & ~roles.kept & ~extent->retained) ||
 	    members_in(extent, MEMBER_LEASING))
 		survey->health->settled = false;
 	if (!peek(extent->used_pages))
@@ -226,15 +228,18 @@ void health_survey(const struct volume *volume, const bool *without, struct heal
 	survey.in_haste = volume->header->size_bytes > EXACT_MAX_BYTES;
 	for (uint32_t i = 0; i < volume->extent_count; i++)
 		survey_extent(&survey, volume_extent(volume, i), without);
-	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++)
-		if (volume->donors[i].record->role == DONOR_LEAVING ||
-		    volume->donors[i].stuck_slabs)
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
+		const struct donor *donor = &volume->donors[i];
+
+		if (donor->record->role == DONOR_LEAVING || donor->stuck_slabs)
 			health->settled = false;
+		health->flapping |= donor->flapping && donor->held_slabs;
+	}
 	if (health->lost_bytes)
 		health->condition = HEALTH_LOST;
 	else if (health->stalled_bytes || health->unwritable)
 		health->condition = HEALTH_STALLED;
-	else if (health->degraded_bytes || health->short_bytes)
+	else if (health->degraded_bytes || health->short_bytes || health->flapping)
 		health->condition = HEALTH_DEGRADED;
 }
 

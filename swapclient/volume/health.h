@@ -16,6 +16,7 @@ struct health {
 	uint64_t short_bytes; /* of extents, written or not, whose members are not all up */
 	unsigned spare_hosts;
 	bool unwritable; /* a write to some extent would have nowhere to go */
+	bool flapping;	 /* a donor that holds slabs keeps going down */
 	bool settled;
 	uint64_t last_copy_bytes[DONOR_SLOTS];
 	bool essential_site[DONOR_SLOTS]; /* by the donors' `site` numbers */

@@ -188,7 +188,9 @@ static void retry_parked(struct io *io, bool changed, bool freed)
 		io->retry_ns = min_u64(io->retry_ns, op->retry_ns);
 	}
 	for (op = io->parked; op; op = op->next)
-		waiting += op->request && (op->waiting == WAIT_DONOR || op_waited_ns(op) > SECOND);
+		waiting += op->request &&
+			   (op->waiting == WAIT_DONOR || op->waiting == WAIT_CONNECTING ||
+			    op_waited_ns(op) > SECOND);
 	poke(io->counters.waiting, waiting);
 }
 

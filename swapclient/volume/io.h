@@ -43,6 +43,8 @@ struct io {
 	unsigned op_count, free_count;
 	unsigned open_writes, open_writes_max;
 	uint64_t retry_ns, watch_ns, committed_ns;
+	uint64_t damage_known_until_ns; /* pages have just been found damaged, so others may be too
+					 */
 	uint64_t next_write, write_limit;
 
 	struct intent *intents;

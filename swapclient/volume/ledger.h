@@ -28,6 +28,9 @@ enum {
 	DONOR_SLOTS,
 };
 
+/* In a record's `write`: the page counts as lost until a copy has passed its check. */
+#define PAGE_DAMAGED (UINT64_C(1) << 63)
+
 struct page_record {
 	/* Numbers every write of the volume, and is its nonce. 0: the page is zeros. */
 	_Atomic uint64_t write;
@@ -35,6 +38,16 @@ struct page_record {
 	_Atomic uint16_t current; /* the members that hold this write */
 	_Atomic uint16_t claim;	  /* here to share the record's cache line; void after a restart */
 };
+
+static inline uint64_t page_write_number(const struct page_record *record)
+{
+	return peek(record->write) & ~PAGE_DAMAGED;
+}
+
+static inline bool page_is_damaged(const struct page_record *record)
+{
+	return peek(record->write) & PAGE_DAMAGED;
+}
 
 /* Describes the sealed bytes in the intent page of the same index. */
 struct intent {
@@ -48,7 +61,7 @@ enum member_state {
 	MEMBER_FREE,
 	MEMBER_LEASING, /* asked for; free after a restart */
 	MEMBER_LIVE,
-	MEMBER_GONE, /* its slab is no more, but page records may still name it */
+	MEMBER_GONE, /* its donor answered without it, but page records may still name it */
 };
 
 struct member {
@@ -63,7 +76,10 @@ struct member {
 struct extent_record {
 	struct member members[EXTENT_MEMBERS];
 	uint16_t filled; /* members that have held every page: the better ones to keep */
-	uint8_t reserved[126];
+	uint16_t padding;
+	/* For a gone member: a mark of the store that may still have its slab, or 0 if none can. */
+	uint32_t former_store[EXTENT_MEMBERS];
+	uint8_t reserved[60];
 	struct page_record pages[];
 };
 

@@ -36,12 +36,33 @@ unsigned members_strength(const struct volume *volume, const struct extent *exte
 	return bit_count(volume->data_pieces == 1 ? members : extent_pieces(extent, members));
 }
 
+unsigned members_former(const struct extent *extent)
+{
+	unsigned former = 0;
+
+	for_each_bit(slot, members_in(extent, MEMBER_GONE))
+		if (extent->record->former_store[slot])
+			former |= BIT(slot);
+	return former;
+}
+
+/* New writes need a slot more than lost pages do, once the mover has no other to free. */
+static void make_room(struct extent *extent)
+{
+	unsigned gone = members_in(extent, MEMBER_GONE);
+
+	if (gone && !((gone | extent->surplus) & ~extent->retained) && !extent->forsaken)
+		extent->forsaken = (uint16_t)BIT(first_bit(gone));
+}
+
 void member_lease(struct volume *volume, struct extent *extent, unsigned donor, unsigned piece)
 {
 	unsigned free_slots = members_in(extent, MEMBER_FREE);
 
-	if (!free_slots)
+	if (!free_slots) {
+		make_room(extent);
 		return;
+	}
 
 	unsigned slot = first_bit(free_slots);
 	struct member *member = &extent->record->members[slot];
@@ -107,10 +128,43 @@ static void unpublish(struct volume *volume, struct extent *extent, unsigned slo
 	volume->donors[extent->record->members[slot].donor].held_slabs--;
 }
 
-void member_lose(struct volume *volume, struct extent *extent, unsigned slot)
+void member_lose(struct volume *volume, struct extent *extent, unsigned slot, uint32_t store)
 {
-	unpublish(volume, extent, slot);
-	extent->record->members[slot].state = MEMBER_GONE;
+	struct member *member = &extent->record->members[slot];
+
+	if (member->state == MEMBER_LIVE)
+		unpublish(volume, extent, slot);
+	extent->record->former_store[slot] = store;
+	member->state = MEMBER_GONE;
+	extent->retained &= (uint16_t)~BIT(slot);
+	extent->wants_review = true;
+	volume->changes++;
+	volume_replan(volume);
+}
+
+void member_restore(struct volume *volume, struct extent *extent, unsigned slot, unsigned donor,
+		    const struct wire_slab *slab)
+{
+	struct member *member = &extent->record->members[slot];
+	struct roles roles = extent->roles;
+
+	volume->donors[member->donor].members--;
+	volume->donors[donor].members++;
+	volume->donors[donor].held_slabs++;
+	member->donor = (uint16_t)donor;
+	member->slab_address = slab->address;
+	member->slab_key = slab->remote_key;
+	/* It may have pages that the others lack, and lacks those that were written meanwhile. */
+	extent->record->filled = 0;
+	member->state = MEMBER_LIVE;
+	roles.readable |= BIT(slot);
+	roles.droppable = 0;
+	extent->behind |= roles.kept;
+	extent->roles = roles;
+	extent->mending = 0;
+	extent->closing &= (uint16_t)~BIT(slot);
+	extent->wants_review = true;
+	extent->retry_ns = 0;
 	volume->changes++;
 	volume_replan(volume);
 }
@@ -124,6 +178,7 @@ void member_free(struct volume *volume, struct extent *extent, unsigned slot)
 	if (live)
 		unpublish(volume, extent, slot);
 	member->state = MEMBER_FREE;
+	extent->forsaken &= (uint16_t)~BIT(slot);
 	donor->members--;
 	if (live && donor->greeted)
 		volume->hooks->release(volume, member->donor, member->slab_id);

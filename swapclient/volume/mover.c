@@ -16,7 +16,8 @@ bool mover_has_work(const struct volume *volume, const struct extent *extent)
 {
 	struct roles roles = extent->roles;
 
-	return extent->wants_scrub || extent->surplus || members_in(extent, MEMBER_GONE) ||
+	return extent->wants_scrub || extent->wants_review || extent->forsaken ||
+	       ((extent->surplus | members_in(extent, MEMBER_GONE)) & ~extent->retained) ||
 	       members_up(volume, extent, extent->behind & roles.kept);
 }
 

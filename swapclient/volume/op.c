@@ -20,6 +20,7 @@ unsigned run_alike(const struct page_record *records, unsigned pages)
 	unsigned count = 1;
 
 	while (count < pages && !peek(records[count].write) == !peek(records[0].write) &&
+	       page_is_damaged(&records[count]) == page_is_damaged(&records[0]) &&
 	       peek(records[count].current) == peek(records[0].current))
 		count++;
 	return count;
@@ -123,6 +124,16 @@ unsigned op_reachable(struct op *op, unsigned members)
 	return reachable & extent_roles(op->extent).readable;
 }
 
+unsigned op_expected(const struct op *op, unsigned members)
+{
+	unsigned expected = 0;
+
+	for_each_bit(slot, members)
+		if (op->io->volume->donors[op->extent->record->members[slot].donor].expected)
+			expected |= BIT(slot);
+	return expected;
+}
+
 bool op_take_spares(struct op *op, unsigned members)
 {
 	struct io *io = op->io;
@@ -219,6 +230,12 @@ void op_mark_behind(struct op *op, unsigned members)
 	}
 }
 
+void op_mark_regained(struct op *op)
+{
+	if (!atomic_exchange(&op->extent->wants_review, true))
+		volume_attend(op->io->volume);
+}
+
 uint64_t op_waited_ns(const struct op *op)
 {
 	return op->waiting_since_ns ? op->io->now_ns - op->waiting_since_ns : 0;
@@ -230,7 +247,10 @@ void op_wait(struct op *op, enum wait_reason reason)
 	uint64_t waited_ns = op_waited_ns(op);
 
 	assert(!op->owed);
-	if (!op->waiting_since_ns)
+	/* The control thread bounds a wait for a connection, so that counts towards no deadline. */
+	if (reason == WAIT_CONNECTING)
+		op->waiting_since_ns = 0;
+	else if (!op->waiting_since_ns)
 		op->waiting_since_ns = io->now_ns;
 	/*
 	 * Another queue's claim ends without a word to us, and soon, unless a donor is away. All
@@ -238,6 +258,9 @@ void op_wait(struct op *op, enum wait_reason reason)
 	 */
 	if (reason == WAIT_CLAIM && waited_ns < SECOND)
 		op->retry_ns = io->now_ns + clamp_u64(waited_ns / 4, 10 * MICROSECOND, MILLISECOND);
+	else if (reason == WAIT_RECHECK)
+		op->retry_ns = io->now_ns + clamp_u64(io->now_ns - op->failing_since_ns,
+						      MILLISECOND, 250 * MILLISECOND);
 	else if (reason != WAIT_PACE)
 		op->retry_ns = io->now_ns + 20 * MILLISECOND;
 	op->waiting = reason;

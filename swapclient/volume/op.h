@@ -21,7 +21,9 @@ enum wait_reason {
 	WAIT_CLAIM,
 	WAIT_BUFFER, /* or anything else that another operation of this queue will free */
 	WAIT_DONOR,
-	WAIT_PACE, /* the mover's turn */
+	WAIT_CONNECTING, /* for a donor that is expected, or an extent that is forming */
+	WAIT_RECHECK,	 /* before a page that failed its check is read again */
+	WAIT_PACE,	 /* the mover's turn */
 };
 
 /* What fetch_step and store_step come to. */
@@ -30,7 +32,8 @@ enum outcome {
 	OUTCOME_DONE,
 	OUTCOME_NO_BUFFER,
 	OUTCOME_UNREACHABLE,
-	OUTCOME_AGAIN, /* no copy passed its check, perhaps through damage on the way */
+	OUTCOME_CONNECTING, /* a write waits for a donor that is expected */
+	OUTCOME_AGAIN,	    /* no copy passed its check, perhaps through damage on the way */
 	OUTCOME_GONE,
 };
 
@@ -70,11 +73,12 @@ struct op {
 
 	/* Fetching. */
 	uint16_t holders, tried;
-	uint32_t unproven; /* pages of the run */
-	bool direct;	   /* a transfer may go straight into `plain` */
-	bool audit;	   /* read and compare every copy */
-	uint8_t attempts;
-	uint8_t *plain; /* for the opened pages, or NULL */
+	uint32_t unproven;	   /* pages of the run */
+	bool direct;		   /* a transfer may go straight into `plain` */
+	bool audit;		   /* read and compare every copy */
+	uint8_t attempts;	   /* in which no copy passed its check */
+	uint64_t failing_since_ns; /* the first of those */
+	uint8_t *plain;		   /* for the opened pages, or NULL */
 
 	/* Storing. */
 	uint8_t *sealed;
@@ -110,6 +114,9 @@ bool op_advance(struct op *op);
 /* Those of `members` that a transfer can be posted to now. */
 unsigned op_reachable(struct op *op, unsigned members);
 
+/* Those of `members` whose donor is expected. Ask this before op_reachable. */
+unsigned op_expected(const struct op *op, unsigned members);
+
 /* Gives each of these members' parts a spare buffer for its pieces of the run, all or none. */
 bool op_take_spares(struct op *op, unsigned members);
 
@@ -121,6 +128,9 @@ void op_returned(struct part *part);
 
 /* Tells the mover that these members lack a page. Under the claim. */
 void op_mark_behind(struct op *op, unsigned members);
+
+/* Tells the mover that a lost page is lost no more. Under the claim. */
+void op_mark_regained(struct op *op);
 
 /* Has the step called again soon. Nothing may be owed. */
 void op_wait(struct op *op, enum wait_reason reason);
@@ -149,5 +159,5 @@ static inline size_t op_run_bytes(const struct op *op)
 /* The most pages that a run from `offset` may have. */
 unsigned run_limit(const struct volume *volume, uint64_t offset, uint64_t end);
 
-/* How many pages from the first are like it: zeros, or held by the same members. */
+/* How many pages from the first are like it: zeros, or held by the same members and as sound. */
 unsigned run_alike(const struct page_record *records, unsigned pages);

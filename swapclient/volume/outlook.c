@@ -195,6 +195,8 @@ static enum fitness donor_fitness(struct outlook *outlook, const struct donor *d
 
 	if (donor->up)
 		return FIT;
+	if (donor->expected && !leaving)
+		return FIT_AWAY;
 	if (leaving || outlook->now_ns >= failed_ns)
 		return FIT_FAILED;
 	outlook->due_ns = min_u64(outlook->due_ns, failed_ns);

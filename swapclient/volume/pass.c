@@ -22,6 +22,11 @@ static void finish(struct pass *pass)
 	extent->behind |= (uint16_t)(undone & roles.kept);
 	extent->record->filled |= (uint16_t)(extent->mending & ~undone & roles.kept);
 	extent->has_lost = pass->met_lost || (pass->skipped && extent->has_lost);
+	extent->retained = pass->retained;
+	if (pass->skipped)
+		extent->wants_review = true;
+	else
+		extent->forsaken &= (uint16_t)~pass->forsaken;
 	extent->blocked_at = pass->arrivals;
 	extent->retry_ns = 0;
 	if (pass->skipped || undone || !(freed | extent->mending | pass->scrub))
@@ -40,11 +45,30 @@ static void finish(struct pass *pass)
 	volume_replan(volume);
 }
 
+/*
+ * The members that a lost page keeps, since it may be read again: a store may return, and damage
+ * may have been done on the way.
+ */
+static unsigned hope_of(const struct pass *pass, const struct op *op, unsigned holders)
+{
+	holders &= ~pass->forsaken;
+	return volume_suffices(op->io->volume, op->extent, holders) ? holders : 0;
+}
+
+static bool is_protected(const struct op *op, unsigned current)
+{
+	const struct volume *volume = op->io->volume;
+
+	return members_strength(volume, op->extent, members_up(volume, op->extent, current)) >=
+	       volume_width(volume, ledger_settings(volume->header));
+}
+
 /* The last look at a run, with whatever copying it needed done. */
 static void settle(struct pass *pass, struct op *op)
 {
 	const struct volume *volume = op->io->volume;
 	struct roles roles = op->extent->roles;
+	unsigned former = members_former(op->extent);
 
 	for (unsigned i = 0; i < op->pages; i++) {
 		struct page_record *record = &op->records[i];
@@ -54,8 +78,13 @@ static void settle(struct pass *pass, struct op *op)
 
 		unsigned current = peek(record->current) & roles.readable;
 
-		if (!volume_suffices(volume, op->extent, current)) {
-			poke(record->current, 0);
+		unsigned retained = peek(record->current) & former & ~pass->forsaken;
+
+		if (page_is_lost(volume, op->extent, record, roles.readable)) {
+			retained = hope_of(pass, op, current | retained);
+			poke(record->current, (uint16_t)retained);
+			pass->named |= retained;
+			pass->retained |= retained;
 			pass->met_lost = true;
 			continue;
 		}
@@ -65,8 +94,12 @@ static void settle(struct pass *pass, struct op *op)
 		for_each_bit(slot, current & roles.droppable)
 			if (!(wanting & BIT(op->extent->record->members[slot].piece)))
 				current &= ~BIT(slot);
-		poke(record->current, (uint16_t)current);
-		pass->named |= current;
+		/* Until it is repaired, a page may yet need a former member's copy. */
+		if (retained && is_protected(op, current))
+			retained = 0;
+		poke(record->current, (uint16_t)(current | retained));
+		pass->named |= current | retained;
+		pass->retained |= retained;
 		pass->lacking |= roles.kept & ~current;
 	}
 }
@@ -161,7 +194,7 @@ static enum outcome begin_run(struct pass *pass, struct op *op)
 
 	unsigned sources = op_reachable(op, current);
 
-	if (!(pass->targets || pass->scrub) || op->io->cancelled ||
+	if (!(pass->targets || pass->scrub || page_is_damaged(op->records)) || op->io->cancelled ||
 	    !volume_suffices(volume, op->extent, sources))
 		return OUTCOME_DONE;
 	return begin_copy(pass, op, sources);
@@ -204,17 +237,14 @@ static void pass_step(struct op *op)
 
 		if (outcome == OUTCOME_NO_BUFFER)
 			outcome = pause_for(op, WAIT_BUFFER);
+		if (outcome == OUTCOME_AGAIN)
+			outcome = pause_for(op, WAIT_RECHECK);
 		if (outcome == OUTCOME_PENDING)
 			return;
-		if (outcome == OUTCOME_UNREACHABLE && op->state == OP_FETCHING &&
+		if (outcome != OUTCOME_DONE && op->state == OP_FETCHING &&
 		    op->unproven != low_bits(op->pages)) {
-			/* A page that must wait for another copy should not hold up its neighbours.
-			 */
+			/* A page that cannot be read should not hold up its neighbours. */
 			pass->singly_until = op->offset + op_run_bytes(op);
-			outcome = OUTCOME_AGAIN;
-		}
-		if (outcome == OUTCOME_AGAIN || outcome == OUTCOME_GONE) {
-			/* The records say which pages are gone; the others still want copying. */
 			op_let_go(op);
 			continue;
 		}
@@ -244,9 +274,11 @@ void pass_start(struct pass *pass, struct extent *extent)
 			       (extent->index + UINT64_C(1)) * bytes),
 		.arrivals = volume->arrivals,
 		.scrub = extent->wants_scrub,
+		.forsaken = extent->forsaken,
 	};
 	extent->in_pass = true;
 	extent->wants_scrub = false;
+	extent->wants_review = false;
 	extent->mending = (uint16_t)members_up(volume, extent, extent->behind & roles.kept);
 	extent->behind &= (uint16_t)~extent->mending;
 	extent->closing = (uint16_t)(members_in(extent, MEMBER_GONE) | extent->surplus);

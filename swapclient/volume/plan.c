@@ -80,6 +80,20 @@ static unsigned droppable(const struct volume *volume, const struct extent *exte
 	return members;
 }
 
+/* A member that should leave its donor is stuck while a lost page has need of it. */
+static void count_retained(struct outlook *outlook, const struct extent *extent,
+			   const struct wish *wish, struct roles roles)
+{
+	for_each_bit(slot, extent->retained & ~extent->forsaken & ~roles.kept) {
+		unsigned donor = extent->record->members[slot].donor;
+
+		if (donor != SPILL_DONOR &&
+		    ((wish->evicted & BIT(slot)) ||
+		     outlook->volume->donors[donor].record->role == DONOR_LEAVING))
+			outlook->stuck_slabs[donor]++;
+	}
+}
+
 static void apply(struct outlook *outlook, struct extent *extent, const struct wish *wish,
 		  void *context)
 {
@@ -103,13 +117,26 @@ static void apply(struct outlook *outlook, struct extent *extent, const struct w
 		extent->surplus &= roles.droppable;
 	else if (extent->needed)
 		extent->surplus &= roles.droppable | members_spilled(extent, extent->surplus);
-	if (memcmp(&roles, &old, sizeof(roles)) == 0)
-		return;
-	extent->record->filled &= (uint16_t)~roles.droppable;
-	extent->closing &= (uint16_t)~roles.writable;
-	extent->retry_ns = 0;
-	extent->roles = roles;
-	if (roles.writable != old.writable)
+	count_retained(outlook, extent, wish, roles);
+
+	bool changed = roles.writable != old.writable;
+	bool forming = volume->header->thin && !peek(extent->used_pages) &&
+		       members_in(extent, MEMBER_LEASING) && bit_count(roles.kept) < outlook->width;
+
+	if (forming)
+		extent->forming = true;
+	if (memcmp(&roles, &old, sizeof(roles)) != 0) {
+		extent->record->filled &= (uint16_t)~roles.droppable;
+		extent->closing &= (uint16_t)~roles.writable;
+		extent->retry_ns = 0;
+		extent->roles = roles;
+	}
+	/* After the roles, so that a write that no longer waits finds every member. */
+	if (!forming && peek(extent->forming)) {
+		extent->forming = false;
+		changed = true;
+	}
+	if (changed)
 		volume->changes++;
 }
 

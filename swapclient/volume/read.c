@@ -108,12 +108,13 @@ void read_step(struct op *op)
 			op_end(op, 0);
 			return;
 		case OUTCOME_AGAIN:
-			op_let_go(op);
-			break;
+			wait_or_give_up(op, WAIT_RECHECK);
+			return;
 		case OUTCOME_NO_BUFFER:
 			wait_or_give_up(op, WAIT_BUFFER);
 			return;
 		case OUTCOME_UNREACHABLE:
+		case OUTCOME_CONNECTING:
 			wait_or_give_up(op, WAIT_DONOR);
 			return;
 		case OUTCOME_GONE:

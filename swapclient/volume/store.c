@@ -48,12 +48,16 @@ enum outcome store_step(struct op *op)
 
 	op_drop_parts(op);
 	op->arrived = stored;
-	if (volume_suffices(volume, op->extent, stored))
-		return OUTCOME_DONE;
 
+	unsigned expected = op_expected(op, roles.writable & ~stored);
 	unsigned targets = op_reachable(op, roles.writable & ~stored);
+	bool suffice = volume_suffices(volume, op->extent, stored | targets);
 
-	if (!volume_suffices(volume, op->extent, stored | targets))
+	if (expected && !(targets && suffice))
+		return OUTCOME_CONNECTING;
+	if (suffice && !targets)
+		return OUTCOME_DONE;
+	if (!suffice)
 		return volume_suffices(volume, op->extent, roles.readable) ? OUTCOME_UNREACHABLE :
 									     OUTCOME_GONE;
 	return store_post(op, targets) ? OUTCOME_PENDING : OUTCOME_NO_BUFFER;

@@ -8,6 +8,6 @@ bool store_post(struct op *op, unsigned members);
 
 /*
  * Writes to every writable member that can be reached, and again until those that have it suffice.
- * When it is done they are op->arrived.
+ * It waits for those that are expected. When it is done they are op->arrived.
  */
 enum outcome store_step(struct op *op);

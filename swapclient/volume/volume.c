@@ -30,6 +30,8 @@ void volume_init(struct volume *volume, struct ledger_header *header,
 		if (header->donors[i].role == DONOR_JOINING)
 			header->donors[i].role = DONOR_NONE;
 		donor_init(volume, i, now_ns);
+		volume->donors[i].expected =
+			i != SPILL_DONOR && donor_is_listed(&volume->donors[i]);
 	}
 	donors_number_labels(volume);
 }
@@ -66,8 +68,10 @@ static unsigned load_members(struct volume *volume, struct extent_record *record
 		struct donor *donor = &volume->donors[member->donor];
 
 		/* The last client may have died halfway through abandoning it. */
-		if (donor->record->role == DONOR_ABANDONED)
+		if (donor->record->role == DONOR_ABANDONED) {
+			record->former_store[slot] = 0;
 			member->state = MEMBER_GONE;
+		}
 		donor->members++;
 		*named |= BIT(slot);
 		if (member->state == MEMBER_LIVE) {
@@ -82,6 +86,7 @@ static void load_extent(struct volume *volume, struct extent *extent)
 {
 	unsigned named, live = load_members(volume, extent->record, &named), everywhere = live;
 	uint32_t used = 0;
+	bool damaged = false;
 
 	for (uint32_t i = 0; i < volume_extent_pages(volume); i++) {
 		struct page_record *page = &extent->record->pages[i];
@@ -93,12 +98,13 @@ static void load_extent(struct volume *volume, struct extent *extent)
 		if (written) {
 			used++;
 			everywhere &= current;
+			damaged |= page_is_damaged(page);
 		}
 	}
 	extent->used_pages = used;
 	extent->record->filled |= (uint16_t)everywhere;
 	extent->behind = (uint16_t)(live & ~everywhere);
-	extent->has_lost = used && !volume_suffices(volume, extent, everywhere);
+	extent->has_lost = damaged || (used && !volume_suffices(volume, extent, everywhere));
 	extent->roles = (struct roles){ .readable = live, .writable = live, .kept = live };
 }
 

@@ -26,6 +26,9 @@ struct extent {
 	_Atomic uint32_t used_pages;
 	_Atomic uint16_t behind; /* kept members that may lack a page */
 	_Atomic bool starved;	 /* a write has nowhere to go */
+	_Atomic bool
+		forming; /* it is thin and empty, and writes wait for the slabs that it leases */
+	_Atomic bool wants_review; /* which pages are lost, or what they need, may have changed */
 
 	bool has_lost; /* the last pass met a page that is gone */
 	bool wants_scrub;
@@ -36,6 +39,8 @@ struct extent {
 	uint16_t mending; /* taken from `behind` by the pass that runs */
 	uint16_t surplus; /* members to free as soon as no page names them */
 	uint16_t closing; /* surplus or gone since before that pass began */
+	uint16_t retained;   /* members that the last pass kept for pages that may need them yet */
+	uint16_t forsaken;   /* members that the next pass is to retain no longer */
 	uint32_t blocked_at; /* the volume's `arrivals` when a pass last left work undone */
 	uint64_t retry_ns;   /* until then, only another arrival is worth a new pass */
 	uint64_t starved_until_ns, needed_until_ns;
@@ -47,6 +52,8 @@ static inline struct roles extent_roles(const struct extent *extent)
 	return atomic_load(&extent->roles);
 }
 
+enum { FAILURES_KEPT = 16 };
+
 struct donor {
 	/*
 	 * Odd while it is up. A link may be used only while its own epoch is this one. A queue that
@@ -56,17 +63,22 @@ struct donor {
 	_Alignas(64) _Atomic uint32_t epoch;
 	_Atomic uint32_t distance; /* reads go to the least */
 	_Atomic bool far;
+	_Atomic bool
+		expected; /* it is being connected to, and has not failed: writes wait for it */
 	_Atomic int suspicion; /* the errno with which a queue took it down */
 	_Atomic uint64_t patience_ns;
 	_Atomic uint64_t down_since_ns; /* NEVER while it is up */
 
 	struct donor_record *record;
 	bool greeted, up;
-	uint16_t host, site;			     /* the first donor that has the same label */
+	bool flapping;
+	bool has_former_members; /* that it could not take back, since it was only joining */
+	uint16_t host, site;	 /* the first donor that has the same label */
 	uint32_t members, held_slabs, leasing_slabs; /* `members` counts the gone ones too */
 	uint32_t strikes; /* recent timeouts, which stretch its patience */
 	uint64_t strike_ns, paused_until_ns, rtt_ns;
-	uint64_t turn; /* see place.h */
+	uint64_t failures_ns[FAILURES_KEPT]; /* when it went down unannounced, the latest first */
+	uint64_t turn;			     /* see place.h */
 	uint64_t stuck_slabs;
 	struct wire_standing standing; /* `room_bytes` is less what we have asked for since */
 };
@@ -178,4 +190,12 @@ static inline bool volume_suffices(const struct volume *volume, const struct ext
 	if (volume->data_pieces == 1)
 		return members != 0;
 	return bit_count(extent_pieces(extent, members)) >= volume->data_pieces;
+}
+
+/* Whether a written page cannot be read, even with all of the `live` members up. */
+static inline bool page_is_lost(const struct volume *volume, const struct extent *extent,
+				const struct page_record *record, unsigned live)
+{
+	return page_is_damaged(record) ||
+	       !volume_suffices(volume, extent, peek(record->current) & live);
 }

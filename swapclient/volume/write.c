@@ -56,8 +56,17 @@ static void count_used(struct op *op, int change)
 		volume_attend(op->io->volume);
 }
 
+/* Before a page is replaced. The members that were retained for a lost one can go. */
+static void note_if_lost(struct op *op, const struct page_record *record, unsigned live)
+{
+	if ((page_is_damaged(record) || (peek(record->current) & ~live)) &&
+	    page_is_lost(op->io->volume, op->extent, record, live))
+		op_mark_regained(op);
+}
+
 static void commit_zeros(struct op *op)
 {
+	unsigned live = extent_roles(op->extent).readable;
 	int change = 0;
 
 	for (unsigned i = 0; i < op->pages; i++) {
@@ -65,6 +74,7 @@ static void commit_zeros(struct op *op)
 
 		if (!peek(record->write))
 			continue;
+		note_if_lost(op, record, live);
 		/* In this order: written, and current nowhere, would be a lost page. */
 		poke(record->write, 0);
 		atomic_store_explicit(&record->current, 0, memory_order_release);
@@ -84,12 +94,14 @@ static void withdraw_intents(struct op *op)
 static void commit(struct op *op)
 {
 	const struct intent *intents = intents_of(op);
+	unsigned live = extent_roles(op->extent).readable;
 	int change = 0;
 
 	for (unsigned i = 0; i < op->pages; i++) {
 		struct page_record *record = &op->records[i];
 
 		change += !peek(record->write);
+		note_if_lost(op, record, live);
 		memcpy(record->tag, intents[i].tag, SEAL_TAG_BYTES);
 		/* In this order, since the survey of health takes no claim. */
 		poke(record->current, op->arrived);
@@ -121,6 +133,8 @@ static int failure(const struct op *op, enum wait_reason reason)
 
 	if (reason == WAIT_BUFFER)
 		waited_ns = min_u64(waited_ns, io->now_ns - io->committed_ns);
+	if (reason == WAIT_CONNECTING)
+		return io->cancelled ? -ECANCELED : 0;
 	if (io->cancelled && (reason == WAIT_DONOR || waited_ns > SECOND))
 		return -ECANCELED;
 	return waited_ns > peek(io->volume->write_timeout_ns) ? -EIO : 0;
@@ -144,11 +158,19 @@ static bool must_end(const struct op *op, enum outcome outcome, int status)
 {
 	const struct io *io = op->io;
 
-	/* No member is left to hold a mixture: the old page was zeros, or went with them. */
+	/* No live member is left to hold a mixture: the old page was zeros, or went with them. */
 	if (outcome == OUTCOME_GONE && status == -EIO)
 		return true;
 	return io->transient && (io->zero_copy || status == -ECANCELED ||
 				 op_waited_ns(op) > peek(io->volume->give_up_after_ns));
+}
+
+/* A gone member that returns may hold the old page, the new one or a mixture. */
+static void doubt_old_pages(struct op *op)
+{
+	for (unsigned i = 0; i < op->pages; i++)
+		if (peek(op->records[i].write))
+			op->records[i].write |= PAGE_DAMAGED;
 }
 
 static void keep_storing(struct op *op)
@@ -163,10 +185,14 @@ static void keep_storing(struct op *op)
 		return;
 	}
 
-	enum wait_reason reason = outcome == OUTCOME_NO_BUFFER ? WAIT_BUFFER : WAIT_DONOR;
+	enum wait_reason reason = outcome == OUTCOME_NO_BUFFER	? WAIT_BUFFER :
+				  outcome == OUTCOME_CONNECTING ? WAIT_CONNECTING :
+								  WAIT_DONOR;
 	int status = failure(op, reason);
 
 	if (status && must_end(op, outcome, status)) {
+		if (outcome == OUTCOME_GONE)
+			doubt_old_pages(op);
 		withdraw_intents(op);
 		op_end(op, status);
 		return;
@@ -194,6 +220,11 @@ static void seal_and_store(struct op *op, uint8_t *plain)
 	struct io *io = op->io;
 	unsigned writable = extent_roles(op->extent).writable;
 
+	/* Should the roles be older than this look at `forming`, store_step finds the newer. */
+	if (op->extent->forming || op_expected(op, writable)) {
+		wait_unsent(op, WAIT_CONNECTING);
+		return;
+	}
 	if (!volume_suffices(io->volume, op->extent, op_reachable(op, writable))) {
 		ask_for_members(op);
 		wait_unsent(op, WAIT_DONOR);
@@ -260,12 +291,13 @@ static void keep_fetching(struct op *op)
 		merge(op);
 		break;
 	case OUTCOME_AGAIN:
-		wait_unsent(op, WAIT_CLAIM);
+		wait_unsent(op, WAIT_RECHECK);
 		break;
 	case OUTCOME_NO_BUFFER:
 		wait_unsent(op, WAIT_BUFFER);
 		break;
 	case OUTCOME_UNREACHABLE:
+	case OUTCOME_CONNECTING:
 		wait_unsent(op, WAIT_DONOR);
 		break;
 	case OUTCOME_GONE:

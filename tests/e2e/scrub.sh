@@ -51,3 +51,23 @@ test_a_page_with_no_good_copy_gives_eio() {
 	rot b 7 7
 	expect_equal "$(compare_pages v)" "right=1023 wrong=0 failed=1"
 }
+
+mend() {
+	local offset
+	grep -abo 'Xage  ' "$WORK/$1.slabs" | cut -d: -f1 | while read -r offset; do
+		printf p | dd of="$WORK/$1.slabs" bs=1 seek="$offset" conv=notrunc status=none
+	done
+}
+
+test_a_page_is_read_again_once_its_damage_has_passed() {
+	rot a 7 7
+	rot b 7 7
+	expect_error 1 'has lost 4 KiB' ramspan scrub v
+	ramspan restart v
+	wait_for 30 volume_is v '.lost_bytes == 4096 and .settled'
+	mend a
+	reads_back v
+	wait_healthy v
+	kill_donor a
+	reads_back v
+}

@@ -70,6 +70,24 @@ void sim_donor_wipe(struct sim_donor *donor)
 	donor->connection++;
 }
 
+void sim_donor_hide(struct sim_donor *donor)
+{
+	donor->hidden_store = donor->store;
+	memcpy(donor->hidden_slabs, donor->slabs, sizeof(donor->slabs));
+	memset(donor->slabs, 0, sizeof(donor->slabs));
+	donor->store = ++world.last_store << 16;
+}
+
+void sim_donor_unhide(struct sim_donor *donor)
+{
+	if (!donor->hidden_store)
+		return;
+	sim_donor_wipe(donor);
+	donor->store = donor->hidden_store;
+	donor->hidden_store = 0;
+	memcpy(donor->slabs, donor->hidden_slabs, sizeof(donor->slabs));
+}
+
 void sim_donor_join(struct sim_donor *donor)
 {
 	static const struct address address = { .text = "donor" };
@@ -129,6 +147,8 @@ static void greet(struct sim_donor *donor)
 			slabs[count++] = describe(&donor->slabs[i]);
 	qsort(slabs, count, sizeof(*slabs), by_id);
 	trace("donor %d is greeted, with %zu slabs", donor->index, count);
+	for (unsigned page = 0; page < SIM_PAGES; page++)
+		promises_touch(page);
 	donor_greeted(&world.volume, (unsigned)donor->index, &welcome, slabs, count, world.now_ns);
 }
 
@@ -180,6 +200,7 @@ static void drop_session(struct sim_donor *donor)
 	trace("donor %d is down", donor->index);
 	donor->session = SESSION_NONE;
 	donor_down(&world.volume, (unsigned)donor->index, world.now_ns);
+	donor_expect(&world.volume, (unsigned)donor->index, false);
 }
 
 static void tend_session(struct sim_donor *donor, bool reachable)
@@ -188,9 +209,13 @@ static void tend_session(struct sim_donor *donor, bool reachable)
 	const struct donor *known = &world.volume.donors[index];
 	enum donor_role role = known->record->role;
 
+	/* As "remove --force" does. */
+	if (world.calm && role == DONOR_LEAVING && known->stuck_slabs)
+		donor_forsake_retained(&world.volume, index);
 	if (role >= DONOR_LEAVING && !known->members) {
 		drop_session(donor);
 		donor_set_role(&world.volume, index, DONOR_NONE);
+		sim_donor_unhide(donor);
 		sim_donor_wipe(donor);
 		donor->index = -1;
 		if (world.calm)
@@ -200,7 +225,7 @@ static void tend_session(struct sim_donor *donor, bool reachable)
 		    (donor->cut && roll(8) == 0))) {
 		drop_session(donor);
 	} else if (!reachable || role == DONOR_ABANDONED) {
-		return;
+		donor_expect(&world.volume, index, false);
 	} else if (donor->session == SESSION_NONE) {
 		greet(donor);
 	} else if (donor->session == SESSION_GREETED) {

@@ -32,6 +32,19 @@ static void kill_donor(struct sim_donor *donor)
 		sim_donor_wipe(donor);
 }
 
+/* An empty store answers at its address for a while. */
+static void impersonate(struct sim_donor *donor)
+{
+	if (donor->hidden_store)
+		return;
+	trace("another store takes the place of donor %d", donor->index);
+	donor->dead = true;
+	donor->order_count = 0;
+	donor->connection++;
+	sim_donor_hide(donor);
+	touch_all();
+}
+
 static void damage(struct sim_donor *donor)
 {
 	size_t piece_bytes = PAGE_BYTES / world.ledger->data_pieces;
@@ -107,20 +120,6 @@ static void grow(struct sim_donor *donor)
 		client_grow();
 }
 
-static void heal(struct sim_donor *donor)
-{
-	/* A session that has not noticed the death must not run on into the donor's next life. */
-	if (donor->dead && donor->session != SESSION_NONE) {
-		donor->session = SESSION_NONE;
-		donor_down(&world.volume, (unsigned)donor->index, world.now_ns);
-	}
-	if (donor->dead || donor->cut)
-		trace("donor %d is back", donor->index);
-	donor->dead = false;
-	donor->cut = false;
-	donor->standing = (struct wire_standing){ .keep_bytes = UINT64_MAX };
-}
-
 /* Such a write set out while a donor was away, so the last fault is not over until it is mended. */
 static bool has_short_write(const struct io *io)
 {
@@ -164,11 +163,42 @@ static bool is_whole(void)
 	return health.condition == HEALTH_HEALTHY && health.settled && !world.may_kill;
 }
 
+/* That ends the other store, which is a fault of its own. */
+static bool store_returns(const struct sim_donor *donor)
+{
+	if (!donor->hidden_store)
+		return false;
+	if (world.gentle)
+		return !world.calm && is_whole();
+	return world.calm || (!donor->dead && roll(2));
+}
+
+static void heal(struct sim_donor *donor)
+{
+	if (store_returns(donor)) {
+		trace("donor %d has its own store again", donor->index);
+		sim_donor_unhide(donor);
+		donor->dead = true;
+		touch_all();
+	}
+	/* A session that has not noticed the death must not run on into the donor's next life. */
+	if (donor->dead && donor->session != SESSION_NONE) {
+		donor->session = SESSION_NONE;
+		donor_down(&world.volume, (unsigned)donor->index, world.now_ns);
+	}
+	if (donor->dead || donor->cut)
+		trace("donor %d is back", donor->index);
+	donor->dead = false;
+	donor->cut = false;
+	donor->standing = (struct wire_standing){ .keep_bytes = UINT64_MAX };
+}
+
 void faults_step(void)
 {
 	static void (*const faults[])(struct sim_donor * donor) = {
-		cut_off, cut_off,     cut_off,	   kill_donor,	    kill_donor, damage,
-		leave,	 kill_client, kill_client, change_settings, recall,	grow,
+		cut_off, cut_off, cut_off,     kill_donor,  kill_donor,
+		damage,	 leave,	  kill_client, kill_client, change_settings,
+		recall,	 grow,	  impersonate,
 	};
 	struct sim_donor *donor = &world.donors[roll(SIM_DONORS)];
 

@@ -162,8 +162,10 @@ static void run_seed(uint64_t seed, bool verbose)
 	tally.steps += world.steps;
 	client_kill();
 	network_clear();
-	for (unsigned i = 0; i <= SIM_DONORS; i++)
+	for (unsigned i = 0; i <= SIM_DONORS; i++) {
+		sim_donor_unhide(&world.donors[i]);
 		sim_donor_wipe(&world.donors[i]);
+	}
 	free(world.ledger);
 }
 

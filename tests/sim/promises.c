@@ -117,9 +117,14 @@ static void check_page(uint64_t page, const struct extent_record *extent)
 		doom(page, intact != record->current);
 		return;
 	}
+	/* Its members may hold anything, and none is believed before it has been read. */
+	if (page_is_damaged(record)) {
+		doom(page, false);
+		return;
+	}
 
 	const uint8_t *sealed = layout_join(&layout, have, pieces, joined);
-	bool right = seal_open(&seal, page, record->write, sealed, plain, record->tag);
+	bool right = seal_open(&seal, page, page_write_number(record), sealed, plain, record->tag);
 
 	for_each_bit(slot, intact)
 		right &= layout_matches(&layout, sealed, extent->members[slot].piece,

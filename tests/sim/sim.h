@@ -41,6 +41,9 @@ struct sim_donor {
 	unsigned capacity;
 	struct wire_standing standing;
 	struct sim_slab slabs[SIM_SLABS];
+	/* While another store answers in its place: its own, and the slabs of that. */
+	uint64_t hidden_store;
+	struct sim_slab hidden_slabs[SIM_SLABS];
 	/* Leases and releases on their way, oldest first. */
 	struct sim_order {
 		bool lease;
@@ -50,7 +53,7 @@ struct sim_donor {
 };
 
 struct world {
-	uint64_t seed, random, now_ns, steps;
+	uint64_t seed, random, now_ns, steps, last_store;
 	bool verbose;
 	bool gentle; /* one fault at a time, so that redundancy must lose nothing */
 	bool calm;   /* no more faults: everything must settle */
@@ -92,6 +95,8 @@ struct sim_donor *sim_donor_at(unsigned index);
 struct sim_slab *sim_slab_of(struct sim_donor *donor, uint64_t id);
 void sim_donor_join(struct sim_donor *donor);
 void sim_donor_wipe(struct sim_donor *donor);
+void sim_donor_hide(struct sim_donor *donor);
+void sim_donor_unhide(struct sim_donor *donor);
 void sim_donor_step(struct sim_donor *donor);
 void sim_donors_check_leaks(void);
 
