@@ -66,10 +66,20 @@ static int ask(const struct invocation *call, json_object *request, const struct
 
 	int status = ask_with_pool(name, request, &result, error);
 
+	/* Only an add replaces addresses, and it removes none of its own. */
+	struct text_list replaced = { 0 };
+	struct error ignored;
+
+	for (size_t i = 0; i < json_count(result, "replaced"); i++)
+		text_list_add(&replaced, json_item_text(result, "replaced", i), &ignored);
 	if (status == 0 && outcome->note && !dry_run)
 		record_change(&volume_option_table, name, outcome->settings, outcome->added,
-			      outcome->removed);
+			      replaced.count ? &replaced : outcome->removed);
 	record_guard(false);
+	for (unsigned i = 0; i < replaced.count; i++)
+		say("donor %s %s its new address", replaced.items[i],
+		    dry_run ? "would take" : "has taken");
+	text_list_free(&replaced);
 	report(result, "lease_bytes", dry_run, "would borrow", "borrowing");
 	report(result, "move_bytes", dry_run, "would move", "moving");
 	report(result, "lost_bytes", dry_run, "would lose", "lost");

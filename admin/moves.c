@@ -42,7 +42,11 @@ static int judge_moves(void *context, json_object *status, struct error *error)
 			      json_u64(json_child(status, "moves"), "total_bytes"),
 			      BLOCKED_PATIENCE_NS))
 		return 0;
-	if (room_bytes > 0)
+	if (json_u64(status, "stuck_bytes") > 0 && json_u64(status, "lost_bytes") > 0)
+		error_set(
+			error, EIO, false,
+			"the moves wait for room, or for lost pages that may yet be read. Give room with \"ramspan add\", write or discard those pages, or give them up with \"ramspan remove --force\"");
+	else if (room_bytes > 0)
 		error_set(error, ENOSPC, false,
 			  "the moves wait for %s more on the donors. Give it with \"ramspan add\"",
 			  text_size(room_bytes).text);

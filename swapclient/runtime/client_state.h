@@ -33,6 +33,12 @@ struct rate {
 	uint64_t sampled_bytes, bytes_per_second;
 };
 
+/* A donor of another host that answers at a donor's address. */
+struct newcomer {
+	uint8_t store_id[ID_BYTES];
+	uint64_t replaces_ns; /* when it may take that donor's place; 0 if there is none */
+};
+
 /* The session side of the volume's donor of the same index. */
 struct peer {
 	struct client *client;
@@ -41,7 +47,12 @@ struct peer {
 	enum peer_stage stage;
 	unsigned awaited_links;
 	uint64_t greetings, failures;
-	bool local, duplicate;
+	bool local;
+	int same_as; /* the volume's other donor that last answered in its place, or -1 */
+	struct newcomer newcomer;
+	/* While its donor is expected: how long it has been waited for, and as of when. */
+	uint64_t expected_for_ns, expected_at_ns;
+	bool reconnecting; /* on purpose, so the session's next `down` is no failure */
 	char tenant[NAME_BYTES];
 	struct error why; /* it is away */
 	/* To add to what the open queues have counted. */
@@ -138,6 +149,25 @@ uint64_t peer_orphaned_bytes(const struct peer *peer);
 
 /* Adds to a refusal for lack of room what orphans hold, if anything, and returns its -errno. */
 int peers_blame_orphans(const struct client *client, struct error *error);
+
+/* Connects again on purpose. Writes wait for the donor meanwhile, so they lose no copy. */
+void peer_reconnect(struct peer *peer, const char *why);
+
+/* Gives a listed donor another address, and a new session there. */
+int peer_move(struct client *client, unsigned index, const struct address *address,
+	      struct error *error);
+
+/* peer_identity.c */
+
+/* The session's `identify`. */
+int peer_identify(void *context, const struct wire_welcome *welcome, const union endpoint *endpoint,
+		  struct error *error);
+
+/* Two addresses of one donor would hold copies that fail together, and cut each other off. */
+int peer_check_unique(struct peer *peer, const uint8_t *store_id, struct error *error);
+
+/* Whether every page could be read without its donor. */
+bool peer_may_be_replaced(struct peer *peer);
 
 /* spill_side.c */
 

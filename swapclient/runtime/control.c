@@ -72,6 +72,9 @@ static void log_condition(struct client *client)
 	client->condition = health->condition;
 	if (health->condition == HEALTH_HEALTHY)
 		log_info("the volume is healthy");
+	else if (health->flapping && health->condition == HEALTH_DEGRADED && !health->short_bytes &&
+		 !health->degraded_bytes)
+		log_warning("the volume is degraded: a donor keeps going down");
 	else if (!(health->degraded_bytes | health->stalled_bytes | health->lost_bytes))
 		log_warning("the volume is %s for new writes; what is written is safe",
 			    health_name(health->condition));

@@ -69,8 +69,12 @@ static int joining_state(const struct client *client, const struct joiners *join
 
 		if (!joiners->has[i])
 			continue;
-		if (peer->duplicate)
-			return fail_usage(error, EEXIST, "%s", peer->why.text);
+		if (peer->same_as >= 0 && donor_is_listed(&client->volume.donors[peer->same_as]))
+			continue;
+		if (peer->same_as >= 0)
+			return fail_usage(
+				error, EEXIST, "%s is the same donor as %s. Name it once", name,
+				client->volume.donors[peer->same_as].record->address.text);
 		if (peer->failures > (peer->greetings ? 2 : 0))
 			return fail(error, peer->why.code, "cannot use donor %s: %s", name,
 				    peer->why.text);
@@ -169,17 +173,71 @@ static int read_addresses(struct client *client, json_object *request, bool must
 		struct address *address = &(*addresses)[i];
 
 		result = address_parse(text, address, error);
-		if (result < 0 || find_donor(client, address) >= 0)
+
+		int known = result < 0 ? -1 : find_donor(client, address);
+
+		if (result < 0 ||
+		    (known >= 0 && (!must_resolve || client->volume.donors[known].up)))
 			continue;
 		client_unlock(client);
 		result = address_resolve(text, address, error);
 		client_lock(client);
-		if (result < 0 && !must_resolve)
+		if (result < 0 && (!must_resolve || known >= 0))
 			result = address_parse(text, address, error);
 		if (result >= 0)
 			result = cancel_test(error);
 	}
 	return result < 0 ? result : (int)count;
+}
+
+/*
+ * A known donor that is down is tried where its name leads now. If another host answers there, the
+ * operator has just said that it is to take the place.
+ */
+static int seek_again(struct client *client, const struct address *address, bool dry_run,
+		      struct error *error)
+{
+	int index = find_donor(client, address);
+	struct peer *peer = index < 0 ? NULL : client->peers[index];
+
+	if (!peer || peer->stage != PEER_AWAY)
+		return 0;
+	if (peer->newcomer.replaces_ns && !peer_may_be_replaced(peer))
+		return fail(
+			error, EBUSY,
+			"another donor answers at %s, and the one that was there has the only copy of %s. Add that one's new address. If it is gone for good, run \"ramspan abandon\" first",
+			address->text, text_size(client->health.last_copy_bytes[index]).text);
+	if (dry_run)
+		return 0;
+	if (peer->newcomer.replaces_ns)
+		peer->newcomer.replaces_ns = clock_ns();
+	for (uint32_t i = address->count; i-- > 0;)
+		session_hint(peer->session, &address->endpoints[i]);
+	return 0;
+}
+
+/* A joiner that is a known donor gives that one its address. The old ones go into `replaced`. */
+static int take_new_addresses(struct client *client, struct joiners *joiners, bool dry_run,
+			      json_object *replaced, struct error *error)
+{
+	int result = 0;
+
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS && result >= 0; i++) {
+		int known = joiners->has[i] ? client->peers[i]->same_as : -1;
+
+		if (known < 0)
+			continue;
+
+		struct address address = client->volume.donors[i].record->address;
+
+		joiners->has[i] = false;
+		peer_stop(client, i);
+		donor_set_role(&client->volume, i, DONOR_NONE);
+		json_append_text(replaced, client->volume.donors[known].record->address.text);
+		if (!dry_run)
+			result = peer_move(client, (unsigned)known, &address, error);
+	}
+	return result;
 }
 
 int command_add(struct client *client, json_object *request, json_object *result,
@@ -190,9 +248,15 @@ int command_add(struct client *client, json_object *request, json_object *result
 	struct address *addresses;
 	struct joiners joiners = { 0 };
 	int count = read_addresses(client, request, true, &addresses, error);
-	int status = count < 0 ? count :
-				 greet(client, addresses, (unsigned)count, swap, &joiners, error);
+	int status = count < 0 ? count : 0;
 
+	for (int i = 0; i < count && status == 0; i++)
+		status = seek_again(client, &addresses[i], dry_run, error);
+	if (status == 0)
+		status = greet(client, addresses, (unsigned)count, swap, &joiners, error);
+	if (status == 0)
+		status = take_new_addresses(client, &joiners, dry_run,
+					    json_put_array(result, "replaced"), error);
 	if (status == 0) {
 		const struct scenario scenario = { .with_joining = true };
 
@@ -243,6 +307,7 @@ static void set_roles(struct client *client, const struct scenario *scenario, en
 		log_info("donor %s is %s", client->volume.donors[i].record->address.text,
 			 role == DONOR_LEAVING ? "leaving" : "abandoned");
 		donor_set_role(&client->volume, i, role);
+		donor_forsake_retained(&client->volume, i);
 	}
 }
 
@@ -275,12 +340,21 @@ int command_remove(struct client *client, json_object *request, json_object *res
 	const char *name = client->ledger.header->name;
 	struct scenario scenario = { 0 };
 	int status = choose_donors(client, request, &scenario, error);
-	uint64_t held_slabs = 0;
+	uint64_t held_slabs = 0, retained_pages = 0;
 
 	if (status < 0)
 		return status;
-	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++)
-		held_slabs += scenario.without[i] ? client->volume.donors[i].held_slabs : 0;
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
+		if (!scenario.without[i])
+			continue;
+		held_slabs += client->volume.donors[i].held_slabs;
+		retained_pages = max_u64(retained_pages, donor_retained_pages(&client->volume, i));
+	}
+	if (retained_pages && !json_bool(request, "force"))
+		return fail(
+			error, EBUSY,
+			"cannot remove from %s: %s of its lost pages could still be read if that donor came back with its memory, or their damage passed. Write or discard those pages, or give them up with --force",
+			name, text_size(retained_pages * PAGE_BYTES).text);
 
 	struct forecast forecast = forecast_change(client, &scenario);
 	bool fits = !held_slabs || !forecast.missing_bytes;

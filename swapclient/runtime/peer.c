@@ -9,6 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* While a donor is expected, a turn that takes longer shows that this thread was held up. */
+#define EXPECTING_TURN_NS (20 * MILLISECOND)
+#define ANSWERED_PATIENCE_NS (10 * SECOND)
+
 static struct donor *donor_of(const struct peer *peer)
 {
 	return &peer->client->volume.donors[peer->index];
@@ -17,20 +21,6 @@ static struct donor *donor_of(const struct peer *peer)
 static const char *name_of(const struct peer *peer)
 {
 	return donor_of(peer)->record->address.text;
-}
-
-/* Two addresses of one donor would hold copies that fail together, and cut each other off. */
-static const struct donor_record *twin_of(const struct peer *peer, const uint8_t *store_id)
-{
-	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
-		const struct donor_record *other = peer->client->volume.donors[i].record;
-
-		if (i != peer->index && other->role != DONOR_NONE &&
-		    other->role != DONOR_ABANDONED &&
-		    memcmp(other->store_id, store_id, ID_BYTES) == 0)
-			return other;
-	}
-	return NULL;
 }
 
 /* The first endpoints never change, so a kill at any point leaves a usable list. */
@@ -62,13 +52,11 @@ static void on_up(void *context, const struct wire_welcome *welcome, const struc
 {
 	struct peer *peer = context;
 	struct client *client = peer->client;
-	const struct donor_record *twin = twin_of(peer, welcome->store_id);
+	struct error why;
 
-	peer->duplicate = twin != NULL;
-	if (twin) {
-		error_set(&peer->why, EEXIST, true, "%s is the same donor as %s. Name it once",
-			  name_of(peer), twin->address.text);
-		peer->failures++;
+	/* Another session may have met the same store since the welcome. */
+	if (peer_check_unique(peer, welcome->store_id, &why) < 0) {
+		session_reset(peer->session, why.text);
 		return;
 	}
 	if (donor_of(peer)->record->role == DONOR_ABANDONED)
@@ -80,6 +68,8 @@ static void on_up(void *context, const struct wire_welcome *welcome, const struc
 	if (lost)
 		log_warning("donor %s has come back without %s of this volume", name_of(peer),
 			    text_size(lost * client->volume.slab_bytes).text);
+	session_expect_store(peer->session, welcome->store_id);
+	peer->newcomer.replaces_ns = 0;
 	remember_endpoints(&donor_of(peer)->record->address,
 			   &session_facts(peer->session)->address);
 	text_copy(peer->tenant, sizeof(peer->tenant), welcome->tenant);
@@ -125,14 +115,19 @@ static void on_down(void *context, const struct error *why)
 {
 	struct peer *peer = context;
 
-	if (peer->stage == PEER_UP)
+	if (peer->stage == PEER_UP) {
 		log_warning("donor %s is down: %s", name_of(peer), why->text);
+		/* Another donor may be about to exit on the word that this one has its pages. */
+		peer->client->report_now = true;
+	}
 	donor_down(&peer->client->volume, peer->index, clock_ns());
 	peer->stage = peer->stage >= PEER_PARTING ? PEER_PARTED : PEER_AWAY;
 	peer->awaited_links = 0;
 	peer->failures++;
-	if (!peer->duplicate)
-		peer->why = *why;
+	peer->why = *why;
+	if (!peer->reconnecting)
+		donor_expect(&peer->client->volume, peer->index, false);
+	peer->reconnecting = false;
 }
 
 static void on_standing(void *context, const struct wire_standing *standing)
@@ -188,6 +183,7 @@ void peer_configure(const struct ledger_header *header, unsigned index,
 	memcpy(hello->holder_id, header->id, ID_BYTES);
 	memcpy(hello->image_id, header->machine_id, ID_BYTES);
 	identity_bind(hello->machine_id, header->machine_id, header->hardware_id);
+	memcpy(hello->store_id, donor->store_id, ID_BYTES);
 	memcpy(hello->boot_id, header->boot_id, ID_BYTES);
 	text_copy(hello->name, sizeof(hello->name), header->name);
 	text_copy(hello->host, sizeof(hello->host), header->host);
@@ -201,7 +197,8 @@ int peer_start(struct client *client, unsigned index, struct error *error)
 						      .standing = on_standing,
 						      .leased = on_leased,
 						      .linked = on_linked,
-						      .left = on_left };
+						      .left = on_left,
+						      .identify = peer_identify };
 	struct peer *peer = calloc(1, sizeof(*peer));
 	struct session_config config;
 
@@ -209,6 +206,7 @@ int peer_start(struct client *client, unsigned index, struct error *error)
 		return fail(error, ENOMEM, "no memory for a session");
 	peer->client = client;
 	peer->index = index;
+	peer->same_as = -1;
 	error_set(&peer->why, EINPROGRESS, false, "connecting");
 	totals_restart(client, peer);
 	peer_configure(client->ledger.header, index, &config);
@@ -239,6 +237,61 @@ void peer_stop(struct client *client, unsigned index)
 	client->peers[index] = NULL;
 }
 
+void peer_reconnect(struct peer *peer, const char *why)
+{
+	if (peer->stage == PEER_UP && !donor_is_suspected(donor_of(peer))) {
+		donor_expect(&peer->client->volume, peer->index, true);
+		peer->reconnecting = true;
+		peer->expected_for_ns = peer->expected_at_ns = 0;
+	}
+	session_reset(peer->session, why);
+}
+
+int peer_move(struct client *client, unsigned index, const struct address *address,
+	      struct error *error)
+{
+	log_info("donor %s is now at %s", client->volume.donors[index].record->address.text,
+		 address->text);
+	donor_expect(&client->volume, index, true);
+	peer_stop(client, index);
+	donor_set_address(&client->volume, index, address);
+
+	int result = peer_start(client, index, error);
+
+	if (result < 0)
+		donor_expect(&client->volume, index, false);
+	return result;
+}
+
+/*
+ * Writes wait for a silent donor for as long as they would for a transfer. One that has answered
+ * may take longer, to register its slabs and make links. Returns when to look again.
+ */
+static uint64_t bound_expecting(struct peer *peer, uint64_t now_ns)
+{
+	const struct settings *settings = ledger_settings(peer->client->ledger.header);
+	uint64_t limit_ns = max_u64(settings->timeout_ns, 20 * donor_of(peer)->rtt_ns);
+
+	if (!donor_of(peer)->expected)
+		return NEVER;
+	if (session_facts(peer->session)->answered)
+		limit_ns += min_u64(settings->write_timeout_ns / 2, ANSWERED_PATIENCE_NS);
+	if (peer->expected_at_ns)
+		peer->expected_for_ns +=
+			min_u64(now_ns - peer->expected_at_ns, 2 * EXPECTING_TURN_NS);
+	peer->expected_at_ns = now_ns;
+	if (peer->expected_for_ns > limit_ns)
+		donor_expect(&peer->client->volume, peer->index, false);
+	return now_ns + EXPECTING_TURN_NS;
+}
+
+/* A joiner that has turned out to be a known donor would only cut that one off again. */
+static bool wants_tick(const struct peer *peer)
+{
+	return peer->stage != PEER_PARTED &&
+	       !(donor_of(peer)->record->role == DONOR_JOINING && peer->same_as >= 0);
+}
+
 /* Goodbye frees every slab, so it is said only to a donor that has shown who it is. */
 static void part(struct peer *peer, uint64_t now_ns)
 {
@@ -265,7 +318,9 @@ static void tend(struct peer *peer, uint64_t now_ns)
 						     "a data connection broke");
 	else if (peer->stage == PEER_UP && session_facts(peer->session)->can_upgrade &&
 		 !session_facts(peer->session)->key_dropped)
-		session_reset(peer->session, "reconnecting, since RDMA works now");
+		peer_reconnect(peer, "reconnecting, since RDMA works now");
+	else if (peer->stage == PEER_UP && donor->has_former_members && donor_is_listed(donor))
+		peer_reconnect(peer, "reconnecting, to take back the slabs that it has");
 }
 
 uint64_t peer_orphaned_bytes(const struct peer *peer)
@@ -308,8 +363,10 @@ uint64_t peers_tick(struct client *client, uint64_t now_ns)
 
 		if (peer)
 			tend(peer, now_ns);
-		if (peer && peer->stage != PEER_PARTED)
+		if (peer && wants_tick(peer)) {
 			due_ns = min_u64(due_ns, session_tick(peer->session, now_ns));
+			due_ns = min_u64(due_ns, bound_expecting(peer, now_ns));
+		}
 		if (peer && peer->stage == PEER_PARTED)
 			peer_stop(client, i);
 		if (!client->peers[i] && !donor->members && donor->record->role >= DONOR_LEAVING) {

@@ -64,7 +64,7 @@ static void take_key(struct client *client, const struct key *key, const char *p
 		uint64_t greetings = client->peers[i]->greetings;
 		uint64_t deadline_ns = clock_ns() + RECONNECT_NS;
 
-		session_reset(client->peers[i]->session, "reconnecting with a new key");
+		peer_reconnect(client->peers[i], "reconnecting with a new key");
 		while (client_await(client, deadline_ns) && client->peers[i] &&
 		       !(is_up(client, i) && client->peers[i]->greetings != greetings))
 			;
