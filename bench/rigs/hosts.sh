@@ -39,7 +39,7 @@ signal_on() {
 status_json() {
 	local host=client
 	[ "$1" = volumes ] || host=donor
-	on $host ask "$PRIVATE/$1/$2.sock" '{"command": "status"}' | jq .result
+	on $host ask "$PRIVATE/$1/$2.sock" '{"command": "status"}' | from_result "${3:-.}"
 }
 
 start_pair() {

@@ -195,6 +195,7 @@ test_without_every_copy_it_takes_force() {
 	expect_equal "$(log cat --force | xargs)" "one two three"
 }
 
+# alone: until the donor dies, each commit must reach the disk within the second
 test_a_commit_gives_up_and_says_on_whom() {
 	load 1 100000 give-up-after=1s 2>"$WORK/error"
 	await_commits 10

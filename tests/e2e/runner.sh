@@ -68,13 +68,13 @@ test_tests_run_side_by_side_on_ports_of_their_own() {
 
 # Each test stays for long enough that another could come.
 test_labs_and_tests_that_say_so_run_alone() {
-	local visit='echo "+$0" >>"$NOTES/visits"; sleep 0.5; echo "-$0" >>"$NOTES/visits"'
-	plant e2e/a '# alone: it takes the time' "$visit"
-	plant e2e/b '' "$visit"
-	plant lab/c '. tests/lib/guest.sh' "$visit"
-	plant lab/d '. tests/lib/guest.sh' "$visit"
+	local visit='visit() { echo "+$1" >>"$NOTES/visits"; sleep 0.5; echo "-$1" >>"$NOTES/visits"; }'
+	plant e2e/a '# alone: all of this file' "$visit; visit a"
+	plant e2e/b "$visit" $'# alone: only this one\ntest_b() { visit b; }\ntest_c() { visit c; }'
+	plant lab/d '. tests/lib/guest.sh' "$visit; visit d"
+	plant lab/f '. tests/lib/guest.sh' "$visit; visit f"
 	run_planted --jobs 4
-	expect_equal "$(sed 's|tests/.*/||; s/\.sh//' "$WORK/visits" | xargs)" "+b -b +a -a +c -c +d -d"
+	expect_equal "$(xargs <"$WORK/visits")" "+c -c +a -a +b -b +d -d +f -f"
 }
 
 test_a_test_can_be_interrupted_like_a_command_in_a_terminal() {

@@ -1,7 +1,6 @@
 #!/usr/bin/env bash
 # What reaches a donor, and what a crowd costs it. A sanitizer's own memory would hide both.
 # variants: plain
-# alone: it times an attach
 . tests/lib/load.sh
 
 ramspan keygen "$WORK/key" >/dev/null
@@ -54,6 +53,7 @@ gather_crowd() {
 }
 
 # The donor drops a silent connection after 10 s, so an attach that had to wait for that is caught.
+# alone: it times an attach
 test_a_thousand_useless_connections_keep_nobody_out() {
 	local before start took round
 	before=$(resident_kib)

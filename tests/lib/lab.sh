@@ -16,7 +16,7 @@ guest_of() {
 
 # Through the agent, so it works while the guest's swap is stalled.
 status_json() {
-	on "$(guest_of "$2")" @ask "/run/ramspan/$1/$2.sock" '{"command": "status"}' | jq .result
+	on "$(guest_of "$2")" @ask "/run/ramspan/$1/$2.sock" '{"command": "status"}' | from_result "${3:-.}"
 }
 
 # start_donor NAME SIZE [OPTION]...: a host of its own, on a new port or on the one that it had.

@@ -9,7 +9,7 @@ mkdir "$RAMSPAN_CONFIG_DIR"/{donors,volumes}
 
 # Straight from the daemon's socket, so that a frozen neighbour cannot delay it.
 status_json() {
-	ask "$RAMSPAN_RUNTIME_DIR/$1/$2.sock" '{"command": "status"}' | jq .result
+	ask "$RAMSPAN_RUNTIME_DIR/$1/$2.sock" '{"command": "status"}' | from_result "${3:-.}"
 }
 
 # free_port: prints a port that is this test's alone, also while nothing listens on it.

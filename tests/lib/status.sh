@@ -1,14 +1,19 @@
 # shellcheck shell=bash
 # What tests do with daemons, on loopback and in the lab alike. loopback.sh and lab.sh each define
-# status_json, start_donor, signal_donor and donor_has_ended.
+# status_json KIND NAME [FILTER], start_donor, signal_donor and donor_has_ended.
+
+# from_result FILTER: of a daemon's answer. Starting jq is most of what a poll costs, so it runs once.
+from_result() {
+	jq -r ".result | ($1)"
+}
 
 # volume_status NAME FILTER, donor_status NAME FILTER: print a value.
 volume_status() {
-	status_json volumes "$1" | jq -r "$2"
+	status_json volumes "$1" "$2"
 }
 
 donor_status() {
-	status_json donors "$1" | jq -r "$2"
+	status_json donors "$1" "$2"
 }
 
 # volume_is NAME CONDITION, donor_is NAME CONDITION: for `check` and `wait_for`.
