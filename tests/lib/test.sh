@@ -62,13 +62,15 @@ now_ms() {
 	echo $((${EPOCHREALTIME/./} / 1000))
 }
 
-# wait_for SECONDS COMMAND...: until it succeeds.
+# wait_for SECONDS COMMAND...: until it succeeds. A long wait polls less often, since each poll takes
+# CPU time from the tests that run beside this one.
 wait_for() {
-	local seconds=$1 deadline=$((SECONDS + $1))
+	local seconds=$1 deadline=$((SECONDS + $1)) polls=0 pause=0.05
 	shift
 	until "$@"; do
 		((SECONDS <= deadline)) || fail "still not true after $seconds s: $*"
-		sleep "${POLL_SECONDS:-0.05}"
+		((++polls < 10)) || pause=0.2
+		sleep "${POLL_SECONDS:-$pause}"
 	done
 }
 
