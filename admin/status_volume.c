@@ -159,6 +159,29 @@ static void print_health(json_object *volume)
 	}
 }
 
+static void print_donor_troubles(json_object *volume)
+{
+	bool lacks_room = json_u64(volume, "missing_bytes") + json_u64(volume, "stuck_bytes") > 0;
+
+	for (size_t i = 0; i < json_count(volume, "donors"); i++) {
+		json_object *donor = json_item(volume, "donors", i);
+
+		if (lacks_room && json_u64(donor, "orphaned_bytes") > 0)
+			status_line(
+				"orphans",
+				"Absent clients hold %s on %s. \"ramspan donor reclaim\" there says "
+				"whose it is, and frees nothing without --force.",
+				status_size(donor, "orphaned_bytes").text,
+				json_text(donor, "address"));
+		if (json_bool(donor, "key_dropped"))
+			status_line(
+				"action",
+				"%s has dropped this volume's key, and would refuse a reconnection. Put "
+				"a key that it takes into the key file and run \"ramspan reload %s\".",
+				json_text(donor, "address"), json_text(volume, "name"));
+	}
+}
+
 static void print_room(json_object *volume)
 {
 	const char *name = json_text(volume, "name");
@@ -173,6 +196,7 @@ static void print_room(json_object *volume)
 			    "%s should leave a donor and has nowhere to go: \"ramspan add %s "
 			    "ADDRESS\".",
 			    status_size(volume, "stuck_bytes").text, name);
+	print_donor_troubles(volume);
 	if (json_u64(volume, "shared_host_bytes") > 0)
 		status_line("warning", "%s has two %s on one host. Add a donor on another host.",
 			    status_size(volume, "shared_host_bytes").text,

@@ -15,7 +15,7 @@ static const struct option_row rows[] = {
 	    "where to listen; may repeat (default 127.0.0.1:7471)", .max = DONOR_MAX_LISTEN),
 	ROW(site, NAME, "site", "SITE", "the data centre that this host is in"),
 	ROW(host, NAME, "host", "HOST", "its failure domain (default: the host's name)"),
-	ROW(key_file, PATH, "key-file", "FILE", "the one key that clients must have"),
+	ROW(key_file, PATH, "key-file", "FILE", "the key that clients must have"),
 	ROW(keys, PATH, "keys", "DIR", "a folder of TENANT/*.key"),
 	ROW(transport, CHOICE, "transport", "auto|rdma|tcp",
 	    "auto offers RDMA too where there is a card"),

@@ -35,12 +35,13 @@ static int check_room(struct client *client, uint64_t size_bytes, uint64_t *leas
 	*lease_bytes = forecast.lease_bytes;
 	if (!forecast.new_missing_bytes)
 		return 0;
-	return fail(
-		error, ENOSPC,
+	error_set(
+		error, ENOSPC, false,
 		"too little memory on the donors: %s takes %s more of their RAM, and %s of that is missing. Add a donor, let one lend more with \"ramspan donor resize\", or ask for less",
 		text_size(size_bytes).text,
 		text_size(forecast.lease_bytes + forecast.new_missing_bytes).text,
 		text_size(forecast.new_missing_bytes).text);
+	return peers_blame_orphans(client, error);
 }
 
 static int add_extents(struct client *client, uint32_t end, struct error *error)
