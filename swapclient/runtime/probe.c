@@ -7,6 +7,8 @@
 #include <errno.h>
 #include <string.h>
 
+#define MOMENT_NS SECOND
+
 static void on_up(void *context, const struct wire_welcome *welcome, const struct wire_slab *slabs,
 		  size_t count)
 {
@@ -47,27 +49,31 @@ static int start(struct probe *probe, struct loop *loop, struct error *error)
 	hello->holder = WIRE_HOLDER_PROBE;
 	random_fill(hello->holder_id, ID_BYTES);
 	memset(hello->machine_id, 0, ID_BYTES);
+	error_set(&probe->why, EINPROGRESS, false, "it has not answered yet");
 	probe->tries_left = probe->config.address.count;
 	return session_create(&probe->session, loop, &probe->config, &events, probe, error);
 }
 
-static void await_all(struct probe *probes, size_t count, struct loop *loop)
+static void await_all(struct probe *probes, size_t count, size_t spare, struct loop *loop)
 {
+	const uint64_t moment_ns = clock_ns() + MOMENT_NS;
+
 	for (;;) {
-		uint64_t due_ns = NEVER;
-		bool waiting = false;
+		const bool late = clock_ns() >= moment_ns;
+		uint64_t due_ns = late ? NEVER : moment_ns;
+		size_t waiting = 0;
 
 		for (size_t i = 0; i < count; i++) {
 			due_ns = min_u64(due_ns, session_tick(probes[i].session, clock_ns()));
-			waiting |= probes[i].tries_left > 0;
+			waiting += probes[i].tries_left > 0;
 		}
-		if (!waiting)
+		if (waiting <= (late ? spare : 0))
 			return;
 		loop_run(loop, due_ns);
 	}
 }
 
-int probes_run(struct probe *probes, size_t count, struct error *error)
+int probes_run(struct probe *probes, size_t count, size_t spare, struct error *error)
 {
 	struct loop *loop = NULL;
 	int result = loop_create(&loop, error);
@@ -75,7 +81,7 @@ int probes_run(struct probe *probes, size_t count, struct error *error)
 	for (size_t i = 0; i < count && result >= 0; i++)
 		result = start(&probes[i], loop, error);
 	if (result >= 0)
-		await_all(probes, count, loop);
+		await_all(probes, count, spare, loop);
 	for (size_t i = 0; i < count; i++) {
 		session_destroy(probes[i].session);
 		key_wipe(&probes[i].config.key);

@@ -14,5 +14,8 @@ struct probe {
 	unsigned tries_left;
 };
 
-/* Runs them side by side, and wipes their keys. They fence nothing and leave nothing behind. */
-int probes_run(struct probe *probes, size_t count, struct error *error);
+/*
+ * Runs them side by side, and wipes their keys. They fence nothing and leave nothing behind. Up to
+ * `spare` silent donors are waited for only a moment, and their outcome is EINPROGRESS.
+ */
+int probes_run(struct probe *probes, size_t count, size_t spare, struct error *error);

@@ -21,7 +21,7 @@ static int try_key(struct client *client, unsigned index, const struct key *key,
 	probe.config.key = *key;
 	client_unlock(client);
 
-	int result = probes_run(&probe, 1, error);
+	int result = probes_run(&probe, 1, 0, error);
 
 	client_lock(client);
 	if (result < 0)

@@ -50,7 +50,8 @@ static int judge(const struct ledger_header *header, const struct probe *probe, 
 			error, EACCES,
 			"donor %s no longer takes its key %s, so a new client would be locked out. Put a key that the donor takes into the volume's key file and run \"ramspan reload %s\", or give the donor the old key again",
 			address, ledger_settings(header)->fingerprint, header->name);
-	if (probe->why.code)
+	/* The new client waits for a slow donor as this one would, and can do without it. */
+	if (probe->why.code && probe->why.code != EINPROGRESS)
 		return fail(
 			error, probe->why.code,
 			"donor %s takes no new connection, so a new client would be without it: %s",
@@ -70,7 +71,8 @@ static int check_donors(const struct ledger_header *header, struct probe *probes
 		if (header->donors[i].role != DONOR_NONE &&
 		    connected_row(before, header->donors[i].address.text))
 			peer_configure(header, i, &probes[count++].config);
-	if (probes_run(probes, count, error) < 0 || ask_status(header->name, &after, error) < 0)
+	if (probes_run(probes, count, json_u64(before, "spare_hosts"), error) < 0 ||
+	    ask_status(header->name, &after, error) < 0)
 		return error_result(error);
 	for (size_t i = 0; i < count; i++)
 		if (judge(header, &probes[i], before, after, error) < 0)
