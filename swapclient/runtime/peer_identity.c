@@ -93,6 +93,9 @@ int peer_identify(void *context, const struct wire_welcome *welcome, const union
 
 		if (other && other->stage == PEER_AWAY)
 			session_hint(other->session, endpoint);
+		/* The two may have swapped addresses. */
+		session_hint(peer->session,
+			     client->volume.donors[peer->same_as].record->address.endpoints);
 		return result;
 	}
 	if (memcmp(donor->record->store_id, welcome->store_id, ID_BYTES) == 0 ||
