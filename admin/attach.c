@@ -53,7 +53,8 @@ static int attach_in_background(struct start *start, struct error *error)
 			end_volume(name, true, &ignored);
 		return error_result(error);
 	}
-	return 0;
+	/* Its processes may have died in the middle of a grow. */
+	return start->resuming ? swap_take_up_growth(name, error) : 0;
 }
 
 static int attach(struct start *start, struct error *error)
