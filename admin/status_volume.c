@@ -66,6 +66,9 @@ static void print_lost(json_object *volume)
 	status_state("health", TONE_BAD, "lost");
 	say(": %s has no copy left, and reading it fails. The rest is intact.",
 	    status_size(volume, "lost_bytes").text);
+	status_line(
+		"first",
+		"If a donor was started without its backing, or another took its address, bring the right one back: its pages are then read again.");
 	if (swap_is_on(volume))
 		status_line(
 			"action",
