@@ -13,6 +13,8 @@
 #define GRACE_NS SECOND
 #define GLANCE_NS (20 * MILLISECOND)
 
+enum { INHERITED_MAX = 1024 };
+
 static const int endings[] = { SIGINT, SIGTERM, SIGHUP };
 
 static struct {
@@ -67,6 +69,20 @@ bool interrupt_is_pending(void)
 	return pending_signal() != 0;
 }
 
+/* A pipe or a lock of the caller's that stayed open would hold up a script. */
+static void drop_inherited(void)
+{
+	int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		dup2(nothing, fd);
+	close(nothing);
+	/* The command's own are all close-on-exec. */
+	for (int fd = STDERR_FILENO + 1; fd < INHERITED_MAX; fd++)
+		if (fcntl(fd, F_GETFD) == 0)
+			close(fd);
+}
+
 /* The caller's process dies of the signal. Its child goes on, and does so when the hold ends. */
 static void go_to_background(int signal)
 {
@@ -81,13 +97,7 @@ static void go_to_background(int signal)
 		interrupt_forget();
 	if (child != 0)
 		return;
-
-	/* A pipe that stayed open would hold up whoever reads this command's output. */
-	int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		dup2(nothing, fd);
-	close(nothing);
+	drop_inherited();
 	setsid();
 	raise(signal);
 }

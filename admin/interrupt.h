@@ -17,7 +17,7 @@ void interrupt_hold(bool on);
  */
 bool interrupt_wait(int fd, uint64_t deadline_ns, bool may_cancel);
 
-/* Whether a held signal has come. */
+/* Whether a held signal has come. Any thread. */
 bool interrupt_is_pending(void);
 
 /* For a child that is to become something else: it takes signals as this command first did. */

@@ -1,5 +1,6 @@
 #include "admin/survey.h"
 
+#include "admin/interrupt.h"
 #include "common/channel.h"
 #include "common/clock.h"
 #include "common/identity.h"
@@ -20,6 +21,8 @@ enum { WORKERS_MAX = 64 };
 #define TALK_PATIENCE_NS (5 * SECOND)
 #define STATUS_MAX_BYTES (8 * MIB)
 
+enum { GLANCE_MS = 50 };
+
 /* Workers take turns at `next`, and each fills in only the answers that it took. */
 struct survey {
 	const struct text_list *addresses;
@@ -39,10 +42,11 @@ struct visit {
 static int await(int fd, uint32_t events, uint64_t deadline_ns, struct error *error)
 {
 	struct pollfd wanted = { .fd = fd, .events = (short)events };
-	uint64_t left_ns = excess_u64(deadline_ns, clock_ns());
 
-	if (left_ns > 0 && poll(&wanted, 1, (int)divide_up(left_ns, MILLISECOND)) > 0)
-		return 0;
+	/* A command may be holding Ctrl-C off while it tries the pool's donors. */
+	while (clock_ns() < deadline_ns && !interrupt_is_pending())
+		if (poll(&wanted, 1, GLANCE_MS) > 0)
+			return 0;
 	return fail(error, ETIMEDOUT, "it does not answer");
 }
 
