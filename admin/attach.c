@@ -31,8 +31,9 @@ static void when_ready(void *context)
 	struct error error;
 
 	if (start->asked_for_swap && swap_turn_on(name, &(struct swap_choices){ 0 }, &error) < 0)
-		complain("%s. The volume stays attached: run \"ramspan swapon %s\"", error.text,
-			 name);
+		complain(
+			"%s. The volume stays attached: once that is mended, run \"ramspan swapon %s\"",
+			error.text, name);
 	if (has_pool(start))
 		pool_tend_volume(&start->record);
 }

@@ -49,12 +49,14 @@ static int explain_absence(enum subject subject, const char *name, struct error 
 	if (!daemon_is_dead(subject, name))
 		return error_result(error);
 	if (subject == SUBJECT_DONOR)
-		return fail(error, ENOENT,
-			    "donor %s has died. Start it with \"ramspan donor start\"", name);
-	return fail(error, ENOENT,
-		    "the processes of volume %s have died. \"ramspan attach %s\" resumes it, with "
-		    "its data",
-		    name, name);
+		return fail(
+			error, ENOENT,
+			"donor %s has died. Start it again with \"ramspan donor start %s\" and the options that it had, above all any --backing",
+			name, name);
+	return fail(
+		error, ENOENT,
+		"the processes of volume %s have died. \"ramspan attach %s --background\" resumes it, with its data",
+		name, name);
 }
 
 static bool await_change(int fd, uint64_t deadline_ns)

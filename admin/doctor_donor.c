@@ -58,7 +58,9 @@ static const char *connection_cause(int code, const struct session_config *confi
 				       shell_word(config->address.text).text);
 			return "no key";
 		}
-		*mend = remedy("scp -p DONOR:/etc/ramspan/key %s", shell_word(key_file).text);
+		*mend = remedy(
+			"scp -p DONOR:/etc/ramspan/key %s    # unless other donors take the key here: then give it to this one",
+			shell_word(key_file).text);
 		return "wrong key";
 	case ETIMEDOUT:
 	case EHOSTUNREACH:

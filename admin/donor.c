@@ -116,13 +116,15 @@ static int judge_recall(void *context, json_object *status, struct error *error)
 			"its clients have nowhere to put %s. Give them room with \"ramspan add\"",
 			text_size(min_u64(stuck, left)).text);
 	if (logs > 0)
-		return fail(error, ENOSPC,
-			    "%s belongs to logs that have no writer. Open or destroy them",
-			    text_size(logs).text);
-	return fail(error, ENOSPC,
-		    "%s belongs to clients that are absent. Bring them back, or free it with "
-		    "\"ramspan donor reclaim\"",
-		    text_size(absent).text);
+		return fail(
+			error, ENOSPC,
+			"%s belongs to logs that have no writer. Open them with a spare donor, so that they move",
+			text_size(logs).text);
+	return fail(
+		error, ENOSPC,
+		"%s belongs to clients that are absent. Bring them back, or if they are gone for good, free it with "
+		"\"ramspan donor reclaim %s\"",
+		text_size(absent).text, json_text(status, "name"));
 }
 
 static int await_stop(const char *name, struct error *error)

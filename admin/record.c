@@ -90,8 +90,10 @@ static int take_up_changes(struct record *record, struct error *error)
 		status = settings_rebase(earlier.changed, earlier.configured, record->configured,
 					 &record->changed, error);
 	if (status == 0 && has_changes(record) && find(path, record, FOLDER_STATE, error) == 0)
-		complain("%s keeps its earlier live changes. To do without them, delete %s",
-			 record->name, path);
+		complain(
+			"%s keeps its earlier live changes, which are in %s. \"ramspan %sreload %s --reset\" undoes them",
+			record->name, path, record->table->subject == SUBJECT_DONOR ? "donor " : "",
+			record->name);
 	record_free(&earlier);
 	return status;
 }

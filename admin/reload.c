@@ -44,8 +44,11 @@ static void hold_back(struct record *record, const struct reload *reload, json_o
 		    settings_agree(row->key, reload->live, reload->wanted))
 			continue;
 		complain("%s cannot change while %s runs: it takes effect at the next \"ramspan "
-			 "%s\"",
-			 row->key, record->name, record->table->command);
+			 "%s\"%s",
+			 row->key, record->name, record->table->command,
+			 record->table->subject == SUBJECT_VOLUME ?
+				 " that makes it anew, without its data" :
+				 "");
 		if (old)
 			json_object_object_add(record->configured, row->key, json_object_get(old));
 		else

@@ -17,9 +17,9 @@ static int resume_record(struct start *start, struct error *error)
 		return 0;
 	if (json_object_object_length(start->record.arguments) > 0 &&
 	    !json_object_equal(earlier.arguments, start->record.arguments))
-		complain("volume %s resumes with its data and the options that it had. For other "
-			 "options, detach it first",
-			 earlier.name);
+		complain(
+			"volume %s resumes with its data and the options that it had. Once it runs, \"ramspan set\", \"grow\" and \"add\" change them",
+			earlier.name);
 	record_free(&start->record);
 	start->record = earlier;
 	return 0;

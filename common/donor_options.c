@@ -120,10 +120,10 @@ int donor_options_check(const struct donor_options *options, struct error *error
 			options->name,
 			options->origin.config[0] ? options->origin.config : "a --config file");
 	if (options->key_file[0] && options->keys[0])
-		return fail_usage(error, EINVAL,
-				  "--key-file and --keys exclude each other. Move the key into a "
-				  "tenant's folder under %s",
-				  options->keys);
+		return fail_usage(
+			error, EINVAL,
+			"--key-file and --keys exclude each other. Move the key into %s/default, which is the tenant that its clients have",
+			options->keys);
 	if (options->persistent_platform && !options->backing[0])
 		return fail_usage(
 			error, EINVAL,

@@ -75,9 +75,10 @@ static void hear_keeper(struct server *server, struct pollfd *keeper)
 	if (result > 0 && message.kind == MESSAGE_STANDBY)
 		server->standby_pid = (int)message.pid;
 	if (result == 0) {
-		log_warning("the keeper is gone: if this client dies, only \"ramspan attach %s\" "
-			    "revives it",
-			    server->start->name);
+		log_warning(
+			"the keeper is gone: if this client dies, only \"ramspan attach %s --background\" "
+			"revives it",
+			server->start->name);
 		server->keeper_pid = server->standby_pid = 0;
 		keeper->fd = -1;
 	}
@@ -171,8 +172,9 @@ void server_run(const struct server_start *start)
 	if (server.stage == STAGE_RELEASING)
 		log_info("detached");
 	else
-		log_info("its data stays on the donors: \"ramspan attach %s\" resumes it, and "
-			 "\"ramspan detach %s --force\" drops it",
-			 start->name, start->name);
+		log_info(
+			"its data stays on the donors: \"ramspan attach %s --background\" resumes it, and "
+			"\"ramspan detach %s --force\" drops it",
+			start->name, start->name);
 	exit(0);
 }

@@ -35,7 +35,7 @@ static bool is_dead_mount(const char *path)
 	return statfs(path, &status) < 0 && errno == ENOTCONN;
 }
 
-static int check_folder(const char *path, struct error *error)
+static int check_folder(const char *path, bool is_new, struct error *error)
 {
 	char copy[PATH_MAX];
 
@@ -44,12 +44,14 @@ static int check_folder(const char *path, struct error *error)
 	const char *folder = dirname(copy);
 
 	if (access(folder, W_OK | X_OK) < 0)
-		return fail(error, errno, "cannot make a file in %s: %s. Give --file another path",
-			    folder, strerror(errno));
+		return fail(error, errno, "cannot make a file in %s: %s. %s", folder,
+			    strerror(errno),
+			    is_new ? "Give --file another path" : "Make that folder writable");
 	return 0;
 }
 
-int mount_point_check(const char *path, struct error *error)
+/* A volume that is resumed keeps its path, so advice to choose another would lead nowhere. */
+static int check_point(const char *path, bool is_new, struct error *error)
 {
 	struct stat status;
 
@@ -64,14 +66,18 @@ int mount_point_check(const char *path, struct error *error)
 			path);
 	if (lstat(path, &status) < 0)
 		return errno == ENOENT ?
-			       check_folder(path, error) :
+			       check_folder(path, is_new, error) :
 			       fail(error, errno, "cannot use %s: %s", path, strerror(errno));
 	if (!S_ISREG(status.st_mode) || status.st_size > 0)
-		return fail(
-			error, EEXIST,
-			"%s exists and is not an empty file, so the volume would hide it. Give --file a new path",
-			path);
+		return fail(error, EEXIST,
+			    "%s exists and is not an empty file, so the volume would hide it. %s",
+			    path, is_new ? "Give --file a new path" : "Move it away first");
 	return 0;
+}
+
+int mount_point_check(const char *path, struct error *error)
+{
+	return check_point(path, true, error);
 }
 
 static int unmount(const char *path, bool lazily, struct error *error)
@@ -117,7 +123,7 @@ int mount_point_mount(struct mount_point *point, struct error *error)
 	if (is_dead_mount(point->path) && unmount(point->path, true, error) < 0)
 		return error_result(error);
 	make_folders(point->path);
-	if (mount_point_check(point->path, error) < 0 || make_file(point, error) < 0)
+	if (check_point(point->path, false, error) < 0 || make_file(point, error) < 0)
 		return error_result(error);
 	OVERLOOK_LEAKS(true);
 

@@ -20,7 +20,7 @@ test_a_wrong_key_and_a_missing_one_are_named() {
 	start_donor a 16M --key-file "$WORK/key"
 	ramspan keygen "$WORK/other's key"
 	diagnose 1 ramspan doctor "$(address_of a)" --key-file "$WORK/other's key"
-	finds "problem donor: .*wrong key.* => scp .*other'.''s key'$"
+	finds "problem donor: .*wrong key.* => scp .*other'.''s key' +# unless"
 	diagnose 1 ramspan doctor "$(address_of a)"
 	finds 'problem donor: .*no key.* => .*--key-file'
 }
