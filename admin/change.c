@@ -2,6 +2,7 @@
 #include "admin/change.h"
 
 #include "admin/daemons.h"
+#include "admin/doubts.h"
 #include "admin/grow.h"
 #include "admin/moves.h"
 #include "admin/pool.h"
@@ -203,6 +204,7 @@ static int run_grow(const struct invocation *call, struct error *error)
 	volume_options_init(&options);
 	if (volume_options_set(&options, "size", text + growth.relative, error) < 0)
 		return error_result(error);
+	doubts_tell(&volume_option_table, call->words.items[0], &options);
 	growth.bytes = options.size_bytes;
 	return grow_volume(call, &growth, error) < 0 ? error_result(error) : finish(call, error);
 }
@@ -236,6 +238,7 @@ static int run_set(const struct invocation *call, struct error *error)
 	for (unsigned i = 1; i < call->words.count; i++)
 		if (read_assignment(call->words.items[i], &options, error) < 0)
 			return error_result(error);
+	doubts_tell(&volume_option_table, call->words.items[0], &options);
 
 	JSON_OWNED json_object *settings = settings_from_options(&volume_option_table, &options);
 
