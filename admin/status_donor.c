@@ -132,12 +132,13 @@ uint64_t status_orphaned_bytes(json_object *donor, const char *kind)
 
 void status_print_donor(json_object *donor)
 {
-	char remedy[256];
+	const char *name = json_text(donor, "name");
+	char remedy[512];
 
-	snprintf(remedy, sizeof(remedy),
-		 "Start it again with \"ramspan donor start\", or forget it with \"ramspan donor "
-		 "stop %s\".",
-		 json_text(donor, "name"));
+	snprintf(
+		remedy, sizeof(remedy),
+		"Start it again with \"ramspan donor start %s\" and the options that it had, above all any --backing. Or forget it with \"ramspan donor stop %s\".",
+		name, name);
 	if (status_print_silence(donor, "donor", remedy))
 		return;
 	print_heading(donor);

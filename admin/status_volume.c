@@ -99,12 +99,12 @@ static void print_stalled(json_object *volume, json_object *away, size_t count)
 	    !json_bool(json_child(volume, "spill"), "reachable"))
 		status_line(
 			"action",
-			"The spill has failed. If it is gone for good: \"ramspan abandon %s --spill --force\".",
+			"The spill has failed. If it is gone for good, this gives up the pages that only it holds: \"ramspan abandon %s --spill --force\".",
 			json_text(volume, "name"));
 	else if (away)
 		status_line(
 			"action",
-			"Bring it back. If it is gone for good: \"ramspan abandon %s %s --force\".",
+			"Bring it back. If it is gone for good, this gives up the pages that only it holds: \"ramspan abandon %s %s --force\".",
 			json_text(volume, "name"), json_text(away, "address"));
 }
 

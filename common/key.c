@@ -122,6 +122,10 @@ static bool is_credential(const char *path)
 	return rest != path && rest[0] == '/' && !strchr(rest + 1, '/');
 }
 
+/* A new key in the place of one that is in use would shut its users out. */
+#define WHERE_KEYS_COME_FROM                                                                       \
+	"Copy it from a host that has it. Only if none does, make one with \"ramspan keygen FILE\""
+
 static int read_keys(int fd, const char *path, struct key keys[KEYS_PER_FILE], struct error *error)
 {
 	char text[FILE_BYTES_MAX + 1] = "";
@@ -146,10 +150,9 @@ static int read_keys(int fd, const char *path, struct key keys[KEYS_PER_FILE], s
 	if (found)
 		return found;
 	explicit_bzero(keys, KEYS_PER_FILE * sizeof(*keys));
-	return fail_usage(
-		error, EINVAL,
-		"%s is not a ramspan key, or up to %d of them. Make one with \"ramspan keygen FILE\"",
-		path, KEYS_PER_FILE);
+	return fail_usage(error, EINVAL,
+			  "%s is not a ramspan key, or up to %d of them. " WHERE_KEYS_COME_FROM,
+			  path, KEYS_PER_FILE);
 }
 
 int key_load_all(const char *path, struct key keys[KEYS_PER_FILE], struct error *error)
@@ -167,7 +170,7 @@ int key_load_all(const char *path, struct key keys[KEYS_PER_FILE], struct error 
 	if (fd < 0)
 		return fail_usage(error, errno, "cannot open the key file %s: %s%s", path,
 				  strerror(errno),
-				  errno == ENOENT ? ". Make one with \"ramspan keygen FILE\"" : "");
+				  errno == ENOENT ? ". " WHERE_KEYS_COME_FROM : "");
 
 	int result = read_keys(fd, path, keys, error);
 

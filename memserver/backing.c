@@ -47,10 +47,11 @@ static int open_file(struct backing *backing, const struct stat *status, struct 
 	struct statfs system;
 
 	if (status->st_uid != geteuid())
-		return fail_usage(error, EACCES,
-				  "the backing %s belongs to user %u, who could read what is lent. "
-				  "Choose another path",
-				  backing->path, status->st_uid);
+		return fail_usage(
+			error, EACCES,
+			"the backing %s belongs to user %u, who could read what is lent. "
+			"If it is this donor's, start the donor as that user: on another path it would start empty",
+			backing->path, status->st_uid);
 	if (fstatfs(backing->fd, &system))
 		return fail_errno(backing, "examine", error);
 	if (system.f_type == HUGETLBFS_MAGIC)
@@ -107,9 +108,10 @@ int backing_open(struct backing *backing, const struct donor_options *options, s
 		return fail_errno(backing, "open", error);
 	if (flock(backing->fd, LOCK_EX | LOCK_NB)) {
 		backing->created = false;
-		return fail(error, EBUSY,
-			    "the backing %s is in use by another donor. Stop it first",
-			    backing->path);
+		return fail(
+			error, EBUSY,
+			"the backing %s is in use by another donor. Give each donor a backing of its own",
+			backing->path);
 	}
 	if (S_ISCHR(status.st_mode))
 		return open_device(backing, options->persistent_platform, error);

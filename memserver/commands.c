@@ -97,9 +97,9 @@ static int check_orphans_fit(const struct memserver *server, uint64_t size_bytes
 		return fail(
 			error, EBUSY,
 			"cannot shrink to %s: absent clients hold %s, which is %s too much. Wait "
-			"for them, or run \"ramspan donor reclaim\"",
+			"for them, or if they are gone for good, run \"ramspan donor reclaim %s\"",
 			text_size(size_bytes).text, text_size(bytes).text,
-			text_size(bytes - size_bytes).text);
+			text_size(bytes - size_bytes).text, server->options->name);
 	return 0;
 }
 
@@ -160,17 +160,19 @@ static int check_no_last_copy(struct memserver *server, struct error *error)
 			return fail(
 				error, EBUSY,
 				"cannot pause: %s is absent, so its %s here may be a last copy. "
-				"Wait for it, run \"ramspan donor reclaim\", or use --force",
-				holder_describe(holder).text, text_size(holder->held_bytes).text);
+				"Wait for it, or use --force. If it is gone for good, run \"ramspan donor reclaim %s\"",
+				holder_describe(holder).text, text_size(holder->held_bytes).text,
+				server->options->name);
 	TAILQ_FOREACH(holder, &server->holders, entry)
 		if (holds_data(holder) && holder->report.last_copy_bytes)
 			return fail(
 				error, EBUSY,
 				"cannot pause: this donor has the last current copy of %s of %s. "
-				"Run \"ramspan donor wait\" if it is being repaired, \"ramspan "
-				"donor stop\" to move it out, or use --force",
+				"Run \"ramspan donor wait %s\" if it is being repaired, \"ramspan "
+				"donor stop %s\" to move it out, or use --force",
 				text_size(holder->report.last_copy_bytes).text,
-				holder_describe(holder).text);
+				holder_describe(holder).text, server->options->name,
+				server->options->name);
 	return 0;
 }
 
@@ -187,8 +189,8 @@ static int pause_lending(const struct call *call)
 	if (old_mode > WIRE_MODE_PAUSED)
 		return fail(
 			call->error, EBUSY,
-			"cannot pause: the donor is %s. Call that off with \"ramspan donor resume\"",
-			memserver_mode_word(old_mode));
+			"cannot pause: the donor is %s. Call that off with \"ramspan donor resume %s\"",
+			memserver_mode_word(old_mode), server->options->name);
 	lending_set_mode(server, WIRE_MODE_PAUSED, clock_ns() + for_ms * MILLISECOND);
 	if (call->force || check_no_last_copy(server, call->error) == 0)
 		return 0;

@@ -43,9 +43,10 @@ int memserver_check_size(const struct memserver *server, uint64_t size_bytes, st
 	if (server->table.backing && size_bytes > server->table.data_bytes)
 		return fail(
 			error, ENOSPC,
-			"the backing %s was made for %s. To lend more, run \"ramspan donor stop\" "
+			"the backing %s was made for %s. To lend more, run \"ramspan donor stop %s\" "
 			"and start it with the new size",
-			server->backing.path, text_size(server->table.data_bytes).text);
+			server->backing.path, text_size(server->table.data_bytes).text,
+			server->options->name);
 	if (size_bytes > pinned_bytes && uses_host_memory(server) &&
 	    host_check_room(pinned_bytes, size_bytes - pinned_bytes, error) < 0)
 		return fail(error, error->code, "cannot pin %s: %s", text_size(size_bytes).text,

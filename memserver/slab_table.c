@@ -181,7 +181,7 @@ int slab_table_open(struct slab_table *table, struct backing *backing, uint64_t 
 				error, ENOSPC,
 				"the backing %s was made for %s and holds slabs, so it "
 				"cannot lend more. Start with that size and run \"ramspan "
-				"donor stop\" to empty it",
+				"donor stop\" with this donor's name to empty it",
 				backing->path, text_size_exact(table->data_bytes).text);
 	}
 	if (format(table, size_bytes, error) < 0)

@@ -53,8 +53,10 @@ static int measure(struct spill *spill, const char *path, struct error *error)
 	struct stat file;
 
 	if (stat(path, &file))
-		return fail(error, errno, "%s. Make it with \"fallocate -l SIZE\"",
-			    strerror(errno));
+		return fail(
+			error, errno,
+			"%s. If it holds pages, bring its disk back: an empty one would lose them. For a new spill, run \"fallocate -l SIZE\"",
+			strerror(errno));
 	spill->device = S_ISBLK(file.st_mode);
 	if (!spill->device && !S_ISREG(file.st_mode))
 		return fail(error, EINVAL, "it is neither a file nor a block device");
@@ -179,11 +181,11 @@ static int check_owner(const struct spill *spill, const char *volume_name, struc
 	if (header->version != SPILL_VERSION)
 		return fail(
 			error, EPROTONOSUPPORT,
-			"its format is version %u, and this ramspan knows version %d. Upgrade, or make a new spill",
+			"its format is version %u, and this ramspan knows version %d. Upgrade, or if it holds nothing that is needed, make a new spill",
 			header->version, SPILL_VERSION);
 	if (header->volume_name[0] && strcmp(header->volume_name, volume_name) != 0)
 		return fail(error, EEXIST,
-			    "it belongs to the volume %s. Detach that, or make a new spill",
+			    "it belongs to the volume %s. Give each volume a spill of its own",
 			    text_escape(name, sizeof(name), header->volume_name));
 	return 0;
 }
