@@ -28,7 +28,8 @@ enum {
 	RUN_PAGES = 16,
 	CHUNK_PAGES = MIB / PAGE_BYTES,
 	DENSE_PAGES = 2 * CHUNK_PAGES,
-	STEPS_PER_CHUNK = 50,
+	STEPS_PER_CHUNK = 20,
+	REST_US = 8000,
 	WORKERS = 5,
 };
 
@@ -191,7 +192,7 @@ static void step_writing(struct worker *worker)
 {
 	change_in_chunk(worker, roll(worker, worker->pages / CHUNK_PAGES),
 			roll(worker, 16) ? write_run : discard_run);
-	usleep(4000);
+	usleep(REST_US);
 }
 
 static void step_mixed(struct worker *worker)
@@ -212,7 +213,7 @@ static void step_roaming(struct worker *worker)
 		worker->chunk = roll(worker, worker->pages / CHUNK_PAGES);
 	}
 	change_in_chunk(worker, worker->chunk, write_run);
-	usleep(4000);
+	usleep(REST_US);
 }
 
 static void *work(void *argument)

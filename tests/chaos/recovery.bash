@@ -47,9 +47,16 @@ is_whole_and_idle() {
 	is_whole && $idle
 }
 
+is_idle() {
+	start_ended_donors
+	commands_have_ended
+}
+
 # Ends every fault. The volume must become whole, with every page right and no slab leaked.
 heal() {
 	thaw_all
+	# Remedies call off stops and removals, so now and then the commands must end without them.
+	! one_in 3 || await is_idle
 	await is_whole_and_idle
 	check_every_page
 	check_size
