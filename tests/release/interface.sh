@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # No command, option, configuration key, JSON key or metric of the last release is gone.
 # needs: release/last
+# limit: 300
 . tests/lib/release.sh
 
 # An option is there with or without an argument, and with each word that it may be.
