@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #define LINK_FOLDER "/dev/ramspan"
@@ -136,18 +137,34 @@ static bool backs_loop_device(uint32_t id)
 	return found;
 }
 
-/* It reads links alone: a stat could wait for ever on another's dead mount. */
-static bool has_open(const char *process, uint32_t id)
+/*
+ * A container may know the device by any name. Without DONT_SYNC, a stat could wait for ever on
+ * another's dead mount.
+ */
+static bool leads_to_device(const char *link, dev_t device)
 {
+	struct statx status;
+
+	return statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0 &&
+	       S_ISBLK(status.stx_mode) &&
+	       makedev(status.stx_rdev_major, status.stx_rdev_minor) == device;
+}
+
+/* `folder` is "fd" or "map_files". */
+static bool has_open(const char *process, const char *folder, uint32_t id)
+{
+	struct stat node = { 0 };
 	char pattern[64];
 	bool found = false;
 	glob_t paths;
 
-	snprintf(pattern, sizeof(pattern), "%s/fd/*", process);
+	stat(node_for(id).path, &node);
+	snprintf(pattern, sizeof(pattern), "%s/%s/*", process, folder);
 	if (glob(pattern, GLOB_NOSORT, NULL, &paths) != 0)
 		return false;
 	for (size_t i = 0; !found && i < paths.gl_pathc; i++)
-		found = leads_to_node(paths.gl_pathv[i], id);
+		found = leads_to_node(paths.gl_pathv[i], id) ||
+			leads_to_device(paths.gl_pathv[i], node.st_rdev);
 	globfree(&paths);
 	return found;
 }
@@ -178,7 +195,7 @@ static int check_not_open(const struct block_link *link, uint32_t id, struct err
 		const char *process = processes.gl_pathv[i];
 		char name[32];
 
-		if (!has_open(process, id))
+		if (!has_open(process, "fd", id) && !has_open(process, "map_files", id))
 			continue;
 		read_command_name(process, name, sizeof(name));
 		/* udev probes a device after each change, and lets go when it is removed. */

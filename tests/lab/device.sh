@@ -65,6 +65,9 @@ check volume_is v ".held_bytes == $held and .size_bytes == 32 * $MIB"
 step "detach refuses data, an opener and a loop device"
 expect_error 1 '1\.[23].* MiB.*--force' on client ramspan detach v
 expect_error 1 'open in process' shell_on client 'exec 3<"$1"; ramspan detach v --force' $device
+expect_error 1 'open in process' on client unshare --mount sh -c \
+	'touch /tmp/xvda && mount --bind "$0" /tmp/xvda && exec 3</tmp/xvda && ramspan detach v --force' \
+	$device
 on client modprobe loop
 on client losetup /dev/loop0 $device
 expect_error 1 'loop device' on client ramspan detach v --force
