@@ -13,13 +13,21 @@ static const char *mood(const struct invocation *call)
 	return call_has(call, "dry-run") ? "would " : "";
 }
 
+static void record_key_file(const char *name, const char *file)
+{
+	JSON_OWNED json_object *settings = json_object_new_object();
+
+	json_put_text(settings, "key-file", file);
+	record_change(&volume_option_table, name, settings, NULL, NULL);
+}
+
 static int apply_key(const struct invocation *call, struct reload *reload, struct error *error)
 {
+	const char *name = call->words.items[0];
 	const char *file = json_text(reload->wanted, "key-file");
+	bool moved = *file && reload_take(reload, "key-file");
 	JSON_OWNED json_object *result = NULL;
 
-	if (*file)
-		reload_take(reload, "key-file");
 	if (call_has(call, "dry-run")) {
 		say("would read the key again");
 		return 0;
@@ -29,10 +37,16 @@ static int apply_key(const struct invocation *call, struct reload *reload, struc
 
 	if (*file)
 		json_put_text(request, "key_file", file);
-	if (daemon_ask(SUBJECT_VOLUME, call->words.items[0], request, &result, error) < 0)
-		return error_result(error);
-	say("volume %s uses key %s", call->words.items[0], json_text(result, "fingerprint"));
-	return 0;
+	record_guard(true);
+
+	int status = daemon_ask(SUBJECT_VOLUME, name, request, &result, error);
+
+	if (status == 0 && moved)
+		record_key_file(name, file);
+	record_guard(false);
+	if (status == 0)
+		say("volume %s uses key %s", name, json_text(result, "fingerprint"));
+	return status;
 }
 
 /* Leaves out what is done already, so that a reload that failed halfway can be run again. */
