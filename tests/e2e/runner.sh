@@ -77,7 +77,8 @@ test_labs_and_tests_that_say_so_run_alone() {
 	expect_equal "$(xargs <"$WORK/visits")" "+c -c +a -a +b -b +d -d +f -f"
 }
 
-test_a_test_can_be_interrupted_like_a_command_in_a_terminal() {
+# A script's background job, such as `make test &`, starts with SIGINT ignored.
+test_a_test_can_interrupt_its_commands_however_the_runner_was_started() {
 	plant e2e/signals '' 'expect_error 130 "^" bash -c "kill -INT \$\$"'
-	run_planted
+	env --ignore-signal=INT MAKE=true bash "$WORK/tree/tests/run"
 }
