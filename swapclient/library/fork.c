@@ -1,11 +1,15 @@
 #include "swapclient/library/fork.h"
 
+#include "common/clock.h"
 #include "swapclient/library/shared.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
+
+/* A look-up that takes longer is waiting for a name server, which it does without glibc's locks. */
+#define LOOKUP_PATIENCE_NS (250 * MILLISECOND)
 
 struct note {
 	uintptr_t key;
@@ -17,6 +21,8 @@ unsigned fork_generation;
 
 /* Readers come first, so that they can nest, and a fork that waits holds up no heartbeat. */
 static pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_rwlock_t lookup_gate = PTHREAD_RWLOCK_INITIALIZER;
+static bool lookups_held; /* by the fork that has the gate */
 static pthread_mutex_t notes_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *notes;
 
@@ -28,6 +34,16 @@ void fork_hold(void)
 void fork_release(void)
 {
 	pthread_rwlock_unlock(&gate);
+}
+
+void fork_begin_lookup(void)
+{
+	pthread_rwlock_rdlock(&lookup_gate);
+}
+
+void fork_end_lookup(void)
+{
+	pthread_rwlock_unlock(&lookup_gate);
 }
 
 static int compare(const void *a, const void *b)
@@ -71,7 +87,19 @@ void fork_forget(const void *key)
 
 static void before_fork(void)
 {
+	const uint64_t until_ns = clock_ns() + LOOKUP_PATIENCE_NS;
+	const struct timespec until = { (time_t)(until_ns / SECOND), (long)(until_ns % SECOND) };
+	const bool held = pthread_rwlock_clockwrlock(&lookup_gate, CLOCK_MONOTONIC, &until) == 0;
+
 	pthread_rwlock_wrlock(&gate);
+	lookups_held = held;
+}
+
+static void in_parent(void)
+{
+	if (lookups_held)
+		pthread_rwlock_unlock(&lookup_gate);
+	pthread_rwlock_unlock(&gate);
 }
 
 static void drop_note(void *noted)
@@ -82,12 +110,13 @@ static void drop_note(void *noted)
 	free(note);
 }
 
-/* The gate is made anew, since it knows its writer by a thread id that the child does not have. */
+/* The gates are made anew, since they know a writer by a thread id that the child lacks. */
 static void in_child(void)
 {
 	void *inherited = notes;
 
 	pthread_rwlock_init(&gate, NULL);
+	pthread_rwlock_init(&lookup_gate, NULL);
 	notes = NULL;
 	fork_generation++;
 	library_forget_queues();
@@ -96,5 +125,5 @@ static void in_child(void)
 
 __attribute__((constructor)) static void watch_for_forks(void)
 {
-	pthread_atfork(before_fork, fork_release, in_child);
+	pthread_atfork(before_fork, in_parent, in_child);
 }

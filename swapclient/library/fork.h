@@ -23,6 +23,11 @@ static inline bool fork_is_inherited(unsigned generation)
 void fork_hold(void);
 void fork_release(void);
 
-/* Between those: has a child call `drop(argument)`, until `key` is forgotten. They keep errno. */
+/* The same around the look-up of a name, which a fork waits for only briefly. */
+void fork_begin_lookup(void);
+void fork_end_lookup(void);
+
+/* While forks are held: has a child call `drop(argument)`, until `key` is forgotten. They keep
+ * errno. */
 void fork_note(const void *key, void (*drop)(void *argument), void *argument);
 void fork_forget(const void *key);

@@ -330,7 +330,7 @@ WRAP_END(rdma_destroy_event_channel, struct rdma_event_channel *, fork_forget(ke
 WRAP(struct ibv_comp_channel *, ibv_create_comp_channel, (struct ibv_context *verbs), (verbs),
      if (result) note_fd(result->fd))
 
-/* These only take locks: OpenSSL's, the resolver's or libibverbs's. */
+/* These only take locks: OpenSSL's, glibc's or libibverbs's. */
 WRAP(int, channel_connect,
      (struct channel **made, int fd, const struct key *key, struct error *error),
      (made, fd, key, error), )
@@ -347,13 +347,23 @@ WRAP(uint8_t *, HMAC,
      (const EVP_MD *hash, const void *key, int key_bytes, const uint8_t *data, size_t bytes,
       uint8_t *digest, unsigned *digest_bytes),
      (hash, key, key_bytes, data, bytes, digest, digest_bytes), )
-WRAP(int, getaddrinfo,
-     (const char *host, const char *service, const struct addrinfo *hints, struct addrinfo **list),
-     (host, service, hints, list), )
 WRAP(int, getifaddrs, (struct ifaddrs **list), (list), )
 WRAP(struct ibv_device **, ibv_get_device_list, (int *count), (count), )
 WRAP_END(ibv_free_device_list, struct ibv_device **, )
 /* clang-format on */
+
+DECLARE(getaddrinfo);
+
+int __wrap_getaddrinfo(const char *host, const char *service, const struct addrinfo *hints,
+		       struct addrinfo **list)
+{
+	fork_begin_lookup();
+
+	int result = __real_getaddrinfo(host, service, hints, list);
+
+	fork_end_lookup();
+	return result;
+}
 
 DECLARE(arena_give);
 

@@ -34,6 +34,9 @@ doorbell='^write([0-9]*</dev/infiniband/uverbs'
 check grep -q "$doorbell" "$WORK/calls"
 expect_equal "$(sed "\\|$doorbell|d" "$WORK/calls" | head)" ""
 
+step "a fork's child has none of the parent's cards, and falls back to TCP for a volume of its own"
+on client forkcheck volume "$(address_of far)" "$KEY" rdma
+
 # With so long a timeout, only a queue pair that fails or hangs can cause a reconnection.
 step "long reads and writes together, on a link that loses packets"
 attach v 8M "$(address_of far)" --transport rdma --copies 1 --no-encrypt --timeout 30s

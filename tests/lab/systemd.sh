@@ -45,6 +45,22 @@ keeper=$(volume_status swap0 .keeper_pid)
 signal_on client KILL "$(volume_status swap0 .pid)"
 swapping_goes_on_after 1
 
+# key_commands N: that block of the manual's section.
+key_commands() {
+	sed -n '/^## Changing the key/,/^## /p' docs/first-hosts.md |
+		awk -v n="$1" '/^```/ { fences++; next } fences == 2 * n - 1'
+}
+
+step "the key is changed as the manual says, with the guests' agents in place of scp and ssh"
+old_key=$(donor_status default '.clients[0].fingerprint')
+installed_on donor "$(key_commands 1)"
+expect_match "$(key_commands 2)" '^scp -p /etc/ramspan/key.new app1:/etc/ramspan/key$'
+on client @write /etc/ramspan/key "$(on donor @read /etc/ramspan/key.new)"
+installed_on client "$(key_commands 2 | sed -n 's/^ssh app1 //p')"
+installed_on donor "$(key_commands 3)"
+check donor_is default ".clients[0] | .fingerprint != \"$old_key\" and (.key_dropped | not)"
+check not console_has donor 'dropped key'
+
 step "a reinstall restarts the client and the idle donor, but not the donor that lends"
 lending=$(donor_status default .pid) idle=$(donor_status idle .pid)
 install_deb donor client
