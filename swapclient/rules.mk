@@ -52,7 +52,7 @@ $(BUILD)/examples/%: $(BUILD)/obj/examples/%.o $(BUILD)/libramspan.so
 	@mkdir -p $(@D)
 	$(LINK) $< -L$(BUILD) -lramspan -Wl,-rpath,'$$ORIGIN/..'
 
-# Only the library as it is shipped has the wrappers that this one tests.
-$(BUILD)/tests/tools/forkcheck: $(BUILD)/obj/tests/tools/forkcheck.o $(BUILD)/libramspan.so
+# These use the library as it is shipped: with its wrappers, or replaced by the last release's.
+$(addprefix $(BUILD)/tests/tools/,forkcheck jobcheck): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/libramspan.so
 	@mkdir -p $(@D)
 	$(LINK) $< -L$(BUILD) -lramspan -Wl,-rpath,'$$ORIGIN/../..'

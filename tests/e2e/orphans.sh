@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The slabs of library jobs that end without closing, and of those that only seem to.
+. tests/lib/loopback.sh
 . tests/lib/jobs.sh
 
 start_near_donor() {

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Library jobs of 1 MiB on the donor "a". A job's LABEL is the test's own name for one run.
-. tests/lib/loopback.sh
+# Source it after loopback.sh.
 
 declare -A job_pid
 job_options=(size=1M copies=1)
