@@ -7,8 +7,8 @@
 #   CHAOS_PROGRAMS=FOLDER    another build's ramspan and daemons
 #
 # tiers: test soak
-# limit: 300
-# soak-limit: 1200
+# limit: 600
+# soak-limit: 1400
 # needs: tests/chaos/load
 . tests/chaos/recovery.bash
 
@@ -19,8 +19,10 @@ PATH=${CHAOS_PROGRAMS:+$CHAOS_PROGRAMS:}$PATH POLL_SECONDS=0.03
 # Older kernels fail the requests that a killed client had in hand.
 printf '6.9\n%s\n' "$(uname -r)" | sort -CV || skip "it takes Linux 6.9"
 
-say_how_to_replay() {
-	[ "$1" = 0 ] || echo "It failed in \"$fault\". To replay the round, set CHAOS_SEED=$seed"
+explain_failure() {
+	[ "$1" != 0 ] || return 0
+	say_what_is_awaited
+	echo "It failed in \"$fault\". To replay the round, set CHAOS_SEED=$seed"
 }
 
 run_round() {
@@ -45,7 +47,7 @@ run_round() {
 
 # run_rounds SEED: a soak takes fresh seeds instead.
 run_rounds() {
-	at_exit say_how_to_replay
+	at_exit explain_failure
 	if [[ -n ${CHAOS_SEED:-} || $TIER != soak ]]; then
 		run_round "${CHAOS_SEED:-$1}"
 		return

@@ -7,6 +7,9 @@
 # - A frozen donor is not away until it has timed out.
 . tests/chaos/commands.bash
 
+readonly STRANGER_LOG=$RAMSPAN_RUNTIME_DIR/donors/stranger.log
+
+# How many donors may lose their memory at once.
 spare=1
 
 # It is refused while another restart is under way.
@@ -80,8 +83,9 @@ fault_timeout() {
 hold_back() {
 	local name
 	for name; do
+		! donor_has_ended "$name" || continue
 		note "pause donor $name by force"
-		donor_has_ended "$name" || ramspan donor pause "$name" --force >/dev/null
+		ramspan donor pause "$name" --force >/dev/null
 	done
 }
 
@@ -139,22 +143,33 @@ fault_outage() {
 	linger 300
 }
 
-stranger_was_met() {
-	grep -qs 'volume v' "$RAMSPAN_RUNTIME_DIR/donors/stranger.log"
+# Each donor alternates between two addresses, since a test has only so many ports.
+renumber() {
+	local old
+	old=$(address_of "$1")
+	[ -e "$WORK/$1.other" ] || echo "127.0.0.1:$(free_port)" >"$WORK/$1.other"
+	mv "$WORK/$1.other" "$WORK/$1.address"
+	echo "$old" >"$WORK/$1.other"
+	note "donor $1 moves from $old to $(address_of "$1")"
 }
 
-# Another host's donor answers at a donor's address for a while.
+# Another donor answers at a donor's address for a while. One with the same host name passes for
+# that donor started empty, which takes redundancy to survive.
 fault_stranger() {
-	local name
+	local name host=stranger
 	pick name "${backed[@]}"
+	if one_in 2 && ((spare > 0)); then host=$name; fi
 	strike KILL "$name"
-	note "start a stranger at the address of donor $name"
+	await_missed "$name"
+	note "start a stranger on host $host at the address of donor $name"
 	cp "$WORK/$name.address" "$WORK/stranger.address"
-	start_donor stranger 8M --keep-free 0
+	rm -f "$STRANGER_LOG"
+	start_donor stranger 8M --keep-free 0 --host "$host" >/dev/null
 	trouble_client
-	await stranger_was_met
+	await grep -qs 'volume v' "$STRANGER_LOG"
 	linger 300
 	strike KILL stranger
+	if one_in 2 && [ "$host" = stranger ]; then renumber "$name"; fi
 }
 
 # `donor stop` comes only here, since a donor with a backing need not wait for an absent client.

@@ -3,7 +3,6 @@
 . tests/lib/client.sh
 . tests/chaos/faults.bash
 
-# Prints the commands that an operator would run next, or else "wait", "whole" or "lost BYTES".
 list_remedies() {
 	local name rows=()
 	for name in "${donors[@]}"; do
@@ -32,13 +31,21 @@ is_whole() {
 	remedies=$(list_remedies)
 	while read -ra remedy; do
 		case ${remedy[0]:-wait} in
-		whole) return 0 ;;
-		wait) ;;
+		whole) flaws='' && return 0 ;;
+		wait) flaws=${remedy[*]:1} ;;
 		lost) fail "the volume has lost ${remedy[1]} bytes" ;;
 		*) note "ramspan ${remedy[*]}" && timeout "$PATIENCE" ramspan "${remedy[@]}" >/dev/null ;;
 		esac
 	done <<<"$remedies"
 	return 1
+}
+
+say_what_is_awaited() {
+	local pid
+	[ -z "${flaws:-}" ] || echo "When last seen, $flaws"
+	for pid in "${!command_words[@]}"; do
+		has_ended "$pid" || echo "Still running: [$pid] ramspan ${command_words[$pid]}"
+	done
 }
 
 is_whole_and_idle() {
