@@ -24,7 +24,8 @@ test_a_request_that_counted_on_another_size_is_refused() {
 
 test_a_command_that_is_killed_after_the_growth_is_still_recorded() {
 	local command
-	exec 5>"$RAMSPAN_RUNTIME_DIR/volumes/.records-lock"
+	# The folder's lock is the one that guards the records.
+	exec 5<"$RAMSPAN_RUNTIME_DIR/volumes"
 	flock 5
 	ramspan grow v +2M 5>&- &
 	command=$!
