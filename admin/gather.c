@@ -1,5 +1,7 @@
 /* The part of daemons.h that finds every daemon of this host and asks it for its status. */
 #include "admin/daemons.h"
+#include "admin/pool.h"
+#include "admin/swap_state.h"
 #include "common/admin_socket.h"
 #include "common/text.h"
 #include "common/thread.h"
@@ -116,10 +118,32 @@ static int gather(enum subject subject, const char *only, json_object *list, str
 	return status;
 }
 
+static void describe_volume(json_object *volume)
+{
+	if (!json_is(volume, "process", "running"))
+		return;
+	pool_describe(&volume_option_table, volume);
+	swap_describe(volume);
+	if (!json_is(volume, "front", "library"))
+		json_put_text(volume, "keeper_process",
+			      json_u64(volume, "keeper_pid") ? "running" : "dead");
+}
+
+/* Adds what the kernel and the daemons' other processes tell. */
+static void describe(json_object *all)
+{
+	for (size_t i = 0; i < json_count(all, "volumes"); i++)
+		describe_volume(json_item(all, "volumes", i));
+	for (size_t i = 0; i < json_count(all, "donors"); i++)
+		pool_describe(&donor_option_table, json_item(all, "donors", i));
+}
+
 int daemons_gather(const char *name, json_object **all, struct error *error)
 {
 	*all = json_object_new_object();
-	if (gather(SUBJECT_VOLUME, name, json_put_array(*all, "volumes"), error) < 0)
+	if (gather(SUBJECT_VOLUME, name, json_put_array(*all, "volumes"), error) < 0 ||
+	    gather(SUBJECT_DONOR, name, json_put_array(*all, "donors"), error) < 0)
 		return error_result(error);
-	return gather(SUBJECT_DONOR, name, json_put_array(*all, "donors"), error);
+	describe(*all);
+	return 0;
 }

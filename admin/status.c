@@ -4,7 +4,8 @@
 #include "admin/command.h"
 #include "admin/daemons.h"
 #include "admin/fleet.h"
-#include "admin/pool.h"
+#include "admin/record.h"
+#include "admin/swap_state.h"
 #include "common/text.h"
 
 #include <errno.h>
@@ -109,7 +110,8 @@ static bool list_is_well(json_object *all, const char *list, const char *key, co
 {
 	for (size_t i = 0; i < json_count(all, list); i++)
 		if (!json_is(json_item(all, list, i), key, value) ||
-		    json_is(json_item(all, list, i), "pool_process", "dead"))
+		    json_is(json_item(all, list, i), "pool_process", "dead") ||
+		    swap_is_lacking(json_item(all, list, i)))
 			return false;
 	return true;
 }
@@ -122,10 +124,8 @@ static bool all_is_well(json_object *all)
 
 static void describe_each(json_object *all, const char *list, const struct option_table *table)
 {
-	for (size_t i = 0; i < json_count(all, list); i++) {
+	for (size_t i = 0; i < json_count(all, list); i++)
 		record_describe(table, json_item(all, list, i));
-		pool_describe(table, json_item(all, list, i));
-	}
 }
 
 static int gather_here(const char *name, json_object **all, struct error *error)

@@ -36,5 +36,14 @@ void status_print_changes(json_object *status, const char *reload_command);
 /* Says so if its pool's process has died. */
 void status_print_pool(json_object *status, const char *consequence, const char *reload_command);
 
+/* How full a volume is, without the line's end. For swap, that is the kernel's count of slots. */
+void status_show_use(json_object *volume);
+
+/* What is amiss besides its pages' health, each with its remedy. */
+void status_print_faults(json_object *volume);
+
+/* A cell with the state of a volume's donor. */
+void status_donor_cell(struct table *table, json_object *donor);
+
 /* The progress of a volume's repair or moves, if any are left. */
 void status_moves(json_object *volume);

@@ -1,6 +1,7 @@
 /* The part of status.h that explains a volume. */
 #include "admin/status.h"
 #include "admin/swap.h"
+#include "admin/swap_state.h"
 #include "common/clock.h"
 #include "common/text.h"
 
@@ -31,6 +32,30 @@ static json_object *find_away(json_object *volume, size_t *count)
 	return found;
 }
 
+static json_object *find_flapping(json_object *volume)
+{
+	for (size_t i = 0; i < json_count(volume, "donors"); i++) {
+		json_object *donor = json_item(volume, "donors", i);
+
+		if (json_bool(donor, "flapping") && json_u64(donor, "held_bytes") > 0)
+			return donor;
+	}
+	return NULL;
+}
+
+/* Pages in zswap and pages of zeros take slots and never reach the device. */
+void status_show_use(json_object *volume)
+{
+	if (json_u64(volume, "swap_size_bytes") > 0)
+		show(TONE_PLAIN, "swap, %s of %s used, %s written",
+		     status_size(volume, "swap_used_bytes").text,
+		     status_size(volume, "swap_size_bytes").text,
+		     status_size(volume, "used_bytes").text);
+	else
+		show(TONE_PLAIN, "%s of %s used", status_size(volume, "used_bytes").text,
+		     status_size(volume, "size_bytes").text);
+}
+
 static void print_heading(json_object *volume)
 {
 	uint64_t copies = json_u64(volume, "copies");
@@ -40,8 +65,9 @@ static void print_heading(json_object *volume)
 		show(TONE_PLAIN, " %s", json_item_text(volume, "paths", i));
 	if (json_is(volume, "front", "library"))
 		show(TONE_PLAIN, " in process %" PRIu64, json_u64(volume, "pid"));
-	show(TONE_PLAIN, "   %s%s of %s used, ", swap_is_on(volume) ? "swap, " : "",
-	     status_size(volume, "used_bytes").text, status_size(volume, "size_bytes").text);
+	show(TONE_PLAIN, "   ");
+	status_show_use(volume);
+	show(TONE_PLAIN, ", ");
 	if (json_u64(volume, "data_pieces"))
 		show(TONE_PLAIN, "erasure %" PRIu64 "+%" PRIu64, json_u64(volume, "data_pieces"),
 		     json_u64(volume, "parity_pieces"));
@@ -118,6 +144,9 @@ static void print_degraded(json_object *volume, json_object *away, size_t count)
 	status_state("health", TONE_WARNING, "degraded");
 	if (json_u64(volume, "degraded_bytes") > 0)
 		show(TONE_PLAIN, ": %s %s", status_size(volume, "degraded_bytes").text, lack);
+	else if (!away && find_flapping(volume))
+		show(TONE_PLAIN, ": %s keeps failing, so what it holds cannot be counted on",
+		     json_text(find_flapping(volume), "address"));
 	else
 		show(TONE_PLAIN, ": new data would not be fully protected");
 	show_cause(away, count);
@@ -127,7 +156,7 @@ static void print_degraded(json_object *volume, json_object *away, size_t count)
 			    plural(spare));
 	else
 		status_line("margin", "none: one more failed host could lose pages.");
-	if (!away || json_u64(volume, "missing_bytes") > 0 ||
+	if (!away || json_bool(away, "flapping") || json_u64(volume, "missing_bytes") > 0 ||
 	    json_u64(json_child(volume, "moves"), "left_bytes") > 0)
 		return;
 	if (json_is(away, "state", "paused"))
@@ -183,6 +212,59 @@ static void print_donor_troubles(json_object *volume)
 				"a key that it takes into the key file and run \"ramspan reload %s\".",
 				json_text(donor, "address"), json_text(volume, "name"));
 	}
+}
+
+static void print_swap_fault(json_object *volume)
+{
+	const char *name = json_text(volume, "name");
+	size_t count = json_count(volume, "swap_off_paths");
+
+	status_state("swap", TONE_BAD, json_text(volume, "swap_state"));
+	show(TONE_PLAIN, ": the kernel does not swap to");
+	for (size_t i = 0; i < count; i++)
+		show(TONE_PLAIN, "%s %s", i ? "," : "",
+		     json_item_text(volume, "swap_off_paths", i));
+	say(". %s turned off by another program, or never turned on.",
+	    count == 1 ? "It was" : "They were");
+	status_line("action",
+		    "Run \"ramspan swapon %s\", or \"ramspan swapoff %s\" if it is not to be swap.",
+		    name, name);
+}
+
+static void print_flapping(json_object *volume, json_object *donor)
+{
+	const char *name = json_text(volume, "name"), *address = json_text(donor, "address");
+
+	status_state("donor", TONE_WARNING, "flapping");
+	say(": %s has failed and come back again and again, %" PRIu64 " time%s in the last minute.",
+	    address, json_u64(donor, "recent_failures"),
+	    plural(json_u64(donor, "recent_failures")));
+	status_line("action",
+		    "See its log, and check its host and link. To do without it: \"ramspan remove "
+		    "%s %s\".",
+		    name, address);
+}
+
+void status_print_faults(json_object *volume)
+{
+	json_object *spill = json_child(volume, "spill");
+	const char *name = json_text(volume, "name");
+
+	if (swap_is_lacking(volume))
+		print_swap_fault(volume);
+	for (size_t i = 0; i < json_count(volume, "donors"); i++)
+		if (json_bool(json_item(volume, "donors", i), "flapping"))
+			print_flapping(volume, json_item(volume, "donors", i));
+	if (spill && !json_bool(spill, "reachable"))
+		status_line("warning",
+			    "The spill %s does not work, and takes no pages. See the log.",
+			    json_text(spill, "path"));
+	if (json_is(volume, "keeper_process", "dead"))
+		status_line("keeper",
+			    "has died, so nothing would revive the client. Once the volume is idle "
+			    "and not swap, end process %" PRIu64 " and run \"ramspan attach %s\".",
+			    json_u64(volume, "pid"), name);
+	status_print_pool(volume, "the volume gains no donors by itself", "reload");
 }
 
 static void print_room(json_object *volume)
@@ -250,17 +332,25 @@ static void rate_cell(struct table *table, json_object *donor, const char *key)
 		table_cell(table, TONE_PLAIN, "%s/s", status_size(donor, key).text);
 }
 
+void status_donor_cell(struct table *table, json_object *donor)
+{
+	if (is_away(donor))
+		table_cell(table, TONE_BAD, "%s", json_text(donor, "state"));
+	else if (!json_is(donor, "state", "up"))
+		table_cell(table, TONE_WARNING, "%s", json_text(donor, "state"));
+	else if (json_bool(donor, "flapping"))
+		table_cell(table, TONE_WARNING, "flapping");
+	else
+		table_cell(table, TONE_GOOD, "up");
+}
+
 static void add_donor_row(struct table *table, json_object *donor)
 {
 	bool away = is_away(donor);
 
 	table_cell(table, TONE_PLAIN, "%s", json_text(donor, "address"));
 	table_cell(table, TONE_PLAIN, "%s", json_text(donor, "site"));
-	table_cell(table,
-		   away				 ? TONE_BAD :
-		   json_is(donor, "state", "up") ? TONE_GOOD :
-						   TONE_WARNING,
-		   "%s", json_text(donor, "state"));
+	status_donor_cell(table, donor);
 	table_cell(table, TONE_PLAIN, "%s", json_text(donor, "transport"));
 	table_cell(table, TONE_PLAIN, "%s",
 		   away ? "-" : text_duration(json_u64(donor, "rtt_us") * MICROSECOND).text);
@@ -324,10 +414,10 @@ void status_print_volume(json_object *volume)
 		return;
 	print_heading(volume);
 	print_health(volume);
+	status_print_faults(volume);
 	print_room(volume);
 	print_work(volume);
 	print_sites(volume);
-	status_print_pool(volume, "the volume gains no donors by itself", "reload");
 	status_print_changes(volume, "reload");
 	print_donors(volume);
 }

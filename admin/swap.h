@@ -17,7 +17,8 @@ struct swap_choices {
  */
 int swap_lock_devices(const char *name);
 
-/* With that lock: if some of a volume's devices are swap, it turns the others on too. */
+/* If some of a volume's devices are swap, it turns the others on too. It does not take that lock.
+ */
 int swap_take_up_growth(const char *name, struct error *error);
 
 /* Devices that are swap already are left as they are. */

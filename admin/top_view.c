@@ -98,14 +98,12 @@ static void print_donors(json_object *before, json_object *after, uint64_t span_
 
 	for (size_t i = 0; i < json_count(after, "donors"); i++) {
 		json_object *donor = json_item(after, "donors", i);
-		enum tone trouble = json_is(donor, "state", "down") ? TONE_BAD : TONE_WARNING;
 		struct traffic traffic = { 0 };
 
 		add_donor(&traffic, before, donor);
 		table_cell(table, TONE_PLAIN, "%s", json_text(donor, "address"));
 		table_cell(table, TONE_PLAIN, "%s", json_text(donor, "site"));
-		table_cell(table, json_is(donor, "state", "up") ? TONE_GOOD : trouble, "%s",
-			   json_text(donor, "state"));
+		status_donor_cell(table, donor);
 		table_cell(table, TONE_PLAIN, "%s", json_text(donor, "transport"));
 		traffic_cells(table, &traffic, span_ns);
 	}
@@ -148,8 +146,10 @@ static void print_volume(json_object *before, json_object *after, uint64_t span_
 	show(TONE_STRONG, "volume %s   ", json_text(after, "name"));
 	show(json_is(after, "health", "healthy") ? TONE_GOOD : trouble, "%s",
 	     json_text(after, "health"));
-	say("   %s of %s used", status_size(after, "used_bytes").text,
-	    status_size(after, "size_bytes").text);
+	show(TONE_PLAIN, "   ");
+	status_show_use(after);
+	putchar('\n');
+	status_print_faults(after);
 	print_flow_line("read", before, after, "read_bytes", "reads", span_ns);
 	print_flow_line("write", before, after, "written_bytes", "writes", span_ns);
 	if (json_u64(after, "waiting_requests") > 0)
@@ -170,6 +170,7 @@ static void print_donor(json_object *before, json_object *after, uint64_t span_n
 	say("   %s of %s lent to %zu client%s, serving %s/s over TCP",
 	    status_size(after, "lent_bytes").text, status_size(after, "size_bytes").text, clients,
 	    plural(clients), rate(gained(before, after, "served_bytes"), span_ns).text);
+	status_print_pool(after, "new clients cannot find this donor", "donor reload");
 }
 
 static json_object *find_earlier(json_object *all, const char *list, json_object *status)

@@ -30,12 +30,44 @@ groups:
         annotations:
           summary: "Volume {{ $labels.volume }} needs {{ $value | humanize1024 }}B more on its donors. Use ramspan add."
 
+      # By the kernel's slots, since pages in zswap are not written. An older ramspan has no such count.
       - alert: RamspanVolumeNearlyFull
-        expr: ramspan_volume_used_bytes / ramspan_volume_size_bytes > 0.9 and ramspan_volume_swap == 1
+        expr: >
+          ramspan_volume_swap_used_bytes / ramspan_volume_swap_size_bytes > 0.9
+          or (ramspan_volume_used_bytes / ramspan_volume_size_bytes > 0.9 and ramspan_volume_swap == 1
+          unless ramspan_volume_swap_size_bytes)
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Swap on volume {{ $labels.volume }} is over 90% written. Use ramspan grow."
+          summary: "Swap on volume {{ $labels.volume }} is over 90% full. Use ramspan grow."
+
+      - alert: RamspanSwapOff
+        expr: sum without (swap_state) (ramspan_volume_swap_state{swap_state=~"off|partial"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The kernel does not swap to all of volume {{ $labels.volume }}. Use ramspan swapon."
+
+      - alert: RamspanKeeperDead
+        expr: ramspan_volume_keeper_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nothing would revive the client of volume {{ $labels.volume }}. See ramspan status."
+
+      - alert: RamspanSpillFailed
+        expr: ramspan_volume_spill_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The spill of volume {{ $labels.volume }} does not work. Check its disk."
+
+      - alert: RamspanPoolProcessDead
+        expr: ramspan_volume_pool_process_up == 0 or ramspan_donor_pool_process_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The pool's process of {{ $labels.volume }}{{ $labels.donor }} has died. A reload starts another."
 
       - alert: RamspanWritesFail
         expr: increase(ramspan_volume_failed_writes_total[5m]) > 0
@@ -55,6 +87,22 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Volume {{ $labels.volume }} cannot reach {{ $labels.donor }}. Run ramspan doctor."
+
+      # A leaving donor has that state whether or not it answers.
+      - alert: RamspanLeavingDonorUnreachable
+        expr: ramspan_volume_donor_reachable == 0 and ignoring (state) ramspan_volume_donor_state{state="leaving"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Volume {{ $labels.volume }} is moving off {{ $labels.donor }}, and cannot reach it. See ramspan status."
+
+      # Its outages are too short for the alerts above, and a sample may fall between two bouts.
+      - alert: RamspanDonorFlapping
+        expr: max_over_time(ramspan_volume_donor_flapping[2m]) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Donor {{ $labels.donor }} of volume {{ $labels.volume }} keeps failing and coming back. Check its host and link."
 
       - alert: RamspanDonorDown
         expr: ramspan_donor_up == 0

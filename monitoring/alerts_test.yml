@@ -55,7 +55,7 @@ tests:
             exp_annotations:
               summary: "Volume v needs 2MiB more on its donors. Use ramspan add."
 
-  - name: only swap alerts for being full
+  - name: with an older ramspan, only swap alerts for being written full
     interval: 1m
     input_series:
       - {series: 'ramspan_volume_used_bytes{volume="v"}', values: '50x19 95x20'}
@@ -71,7 +71,117 @@ tests:
         exp_alerts:
           - exp_labels: {volume: v, severity: warning}
             exp_annotations:
-              summary: "Swap on volume v is over 90% written. Use ramspan grow."
+              summary: "Swap on volume v is over 90% full. Use ramspan grow."
+
+  - name: swap is full by its slots, whatever is written
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_volume_swap_used_bytes{volume="v"}', values: '50x19 95x20'}
+      - {series: 'ramspan_volume_swap_size_bytes{volume="v"}', values: '100x40'}
+      - {series: 'ramspan_volume_used_bytes{volume="v"}', values: '5x40'}
+      - {series: 'ramspan_volume_size_bytes{volume="v"}', values: '100x40'}
+      - {series: 'ramspan_volume_swap{volume="v"}', values: '0x40'}
+      - {series: 'ramspan_volume_swap_used_bytes{volume="freed"}', values: '5x40'}
+      - {series: 'ramspan_volume_swap_size_bytes{volume="freed"}', values: '100x40'}
+      - {series: 'ramspan_volume_used_bytes{volume="freed"}', values: '100x40'}
+      - {series: 'ramspan_volume_size_bytes{volume="freed"}', values: '100x40'}
+      - {series: 'ramspan_volume_swap{volume="freed"}', values: '1x40'}
+    alert_rule_test:
+      - {eval_time: 19m, alertname: RamspanVolumeNearlyFull, exp_alerts: []}
+      - eval_time: 36m
+        alertname: RamspanVolumeNearlyFull
+        exp_alerts:
+          - exp_labels: {volume: v, severity: warning}
+            exp_annotations:
+              summary: "Swap on volume v is over 90% full. Use ramspan grow."
+
+  - name: swap that is off alerts, unless it is meant to be
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_volume_swap_state{volume="v",swap_state="partial"}', values: '1x3 0x7'}
+      - {series: 'ramspan_volume_swap_state{volume="v",swap_state="off"}', values: '0x3 1x7'}
+      - {series: 'ramspan_volume_swap_state{volume="w",swap_state="none"}', values: '1x10'}
+      - {series: 'ramspan_volume_swap_state{volume="w",swap_state="off"}', values: '0x10'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: RamspanSwapOff, exp_alerts: []}
+      - eval_time: 6m
+        alertname: RamspanSwapOff
+        exp_alerts:
+          - exp_labels: {volume: v, severity: warning}
+            exp_annotations:
+              summary: "The kernel does not swap to all of volume v. Use ramspan swapon."
+
+  - name: a dead keeper alerts
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_volume_keeper_up{volume="v"}', values: '1x4 0x10'}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: RamspanKeeperDead, exp_alerts: []}
+      - eval_time: 11m
+        alertname: RamspanKeeperDead
+        exp_alerts:
+          - exp_labels: {volume: v, severity: warning}
+            exp_annotations:
+              summary: "Nothing would revive the client of volume v. See ramspan status."
+
+  - name: a failed spill alerts
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_volume_spill_up{volume="v"}', values: '1x4 0x10'}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: RamspanSpillFailed, exp_alerts: []}
+      - eval_time: 11m
+        alertname: RamspanSpillFailed
+        exp_alerts:
+          - exp_labels: {volume: v, severity: warning}
+            exp_annotations:
+              summary: "The spill of volume v does not work. Check its disk."
+
+  - name: a dead pool process alerts, a volume's or a donor's
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_volume_pool_process_up{volume="v"}', values: '1x4 0x10'}
+      - {series: 'ramspan_donor_pool_process_up{donor="a"}', values: '1x4 0x10'}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: RamspanPoolProcessDead, exp_alerts: []}
+      - eval_time: 11m
+        alertname: RamspanPoolProcessDead
+        exp_alerts:
+          - exp_labels: {volume: v, severity: warning}
+            exp_annotations:
+              summary: "The pool's process of v has died. A reload starts another."
+          - exp_labels: {donor: a, severity: warning}
+            exp_annotations:
+              summary: "The pool's process of a has died. A reload starts another."
+
+  - name: a leaving donor that is silent alerts, and a paused one does not
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_volume_donor_reachable{volume="v",donor="a"}', values: '1x4 0x10'}
+      - {series: 'ramspan_volume_donor_state{volume="v",donor="a",state="leaving"}', values: '1x15'}
+      - {series: 'ramspan_volume_donor_reachable{volume="v",donor="b"}', values: '0x15'}
+      - {series: 'ramspan_volume_donor_state{volume="v",donor="b",state="leaving"}', values: '0x15'}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: RamspanLeavingDonorUnreachable, exp_alerts: []}
+      - eval_time: 11m
+        alertname: RamspanLeavingDonorUnreachable
+        exp_alerts:
+          - exp_labels: {volume: v, donor: a, severity: warning}
+            exp_annotations:
+              summary: "Volume v is moving off a, and cannot reach it. See ramspan status."
+
+  - name: bouts of flapping alert, and a single one does not
+    interval: 1m
+    input_series:
+      - {series: 'ramspan_volume_donor_flapping{volume="v",donor="a"}', values: '1 0x9 1 0 1 0 1 0 1 0 1'}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: RamspanDonorFlapping, exp_alerts: []}
+      - eval_time: 17m
+        alertname: RamspanDonorFlapping
+        exp_alerts:
+          - exp_labels: {volume: v, donor: a, severity: warning}
+            exp_annotations:
+              summary: "Donor a of volume v keeps failing and coming back. Check its host and link."
 
   - name: new failures alert, and a counter's reset does not
     interval: 1m

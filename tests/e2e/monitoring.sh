@@ -34,9 +34,12 @@ test_metrics_pass_promtool_and_agree_with_status() {
 	expect_equal "$(sample "volume_donor_write_duration_seconds_bucket{$donor_a,le=\"0.001024\"}")" \
 		"$(volume_status v "$(member a).write_latency.buckets[:11] | add")"
 
-	step "every metric has a sample, but for the spill's"
+	step "every metric has a sample, but for the spill's and the pool's"
 	expect_equal "$(awk '$2 == "TYPE" { unsampled[$3] } !/^#/ { sub(/(_bucket)?[{ ].*/, ""); delete unsampled[$0] }
-		END { for (name in unsampled) print name }' "$WORK/out.prom")" ramspan_volume_spilled_bytes
+		END { for (name in unsampled) print name }' "$WORK/out.prom" | sort | xargs)" \
+		"$(echo ramspan_{donor_pool_process_up,volume_{pool_process_up,spill_up,spilled_bytes}})"
+
+	expect_equal "$(sample 'volume_swap_state{volume="v",swap_state="none"}')" 1
 
 	step "a dead donor is down, and its sizes are unknown, not zero"
 	kill_donor b
@@ -68,12 +71,49 @@ test_each_alert_has_a_test_and_uses_metrics_that_exist() {
 		check grep -q "alertname: $word$" monitoring/alerts_test.yml
 	done < <(sed -n 's/.*- alert: //p' monitoring/alerts.yml)
 	while read -r word; do
-		check grep -q "^${word}[{ ]" "$WORK/out.prom"
+		check grep -q "^# TYPE $word " "$WORK/out.prom"
 	done < <(grep -o 'ramspan_[a-z_]*' monitoring/alerts.yml)
 }
 
 top_shows() {
 	ramspan top v --interval 200ms --count 1 | tee "$WORK/top" | grep -E -- "$1"
+}
+
+sample_is() {
+	ramspan metrics >"$WORK/out.prom"
+	[ "$(sample "$1")" = "$2" ]
+}
+
+test_a_dead_keeper_is_reported() {
+	check sample_is 'volume_keeper_up{volume="v"}' 1
+	not grep keeper <(ramspan status v) || fail "a live keeper is reported"
+	kill -KILL "$(volume_status v .keeper_pid)"
+	wait_for 30 sample_is 'volume_keeper_up{volume="v"}' 0
+	expect_match "$(ramspan status v)" 'keeper +has died.*ramspan attach v'
+	check top_shows 'keeper +has died'
+}
+
+# A donor counts as flapping for longer the longer it had lasted, so it lasts longer each time, until
+# that leaves this machine time to look.
+flaps_and_is_shown_so() {
+	sleep "$((lasted_ms / 1000)).$((lasted_ms % 1000 / 100))"
+	lasted_ms=$((lasted_ms + 500))
+	kill_donor b
+	wait_for 30 volume_is v "$(member b).reachable == false"
+	start_donor b 64M --site west
+	wait_for 30 volume_is v "$(member b).reachable and $(member b).held_bytes > 0"
+	not ramspan status v --check >"$WORK/status" && top_shows "$(address_of b) +west +flapping" &&
+		sample_is "volume_donor_flapping$donor_b" 1
+}
+
+test_a_flapping_donor_is_reported_while_it_is_up() {
+	donor_b="{volume=\"v\",donor=\"$(address_of b)\",site=\"west\"}" lasted_ms=0
+	ramspan set v repair-delay=1h
+	check sample_is "volume_donor_flapping$donor_b" 0
+	wait_for 90 flaps_and_is_shown_so
+	check test "$(sample "volume_donor_recent_failures$donor_b")" -ge 3
+	expect_match "$(<"$WORK/status")" "flapping: $(address_of b) .* [0-9]+ times in the last minute"
+	expect_match "$(<"$WORK/status")" "ramspan remove v $(address_of b)"
 }
 
 test_top_shows_what_is_new_by_donor_and_site() {

@@ -119,6 +119,8 @@ test_a_killed_pool_process_is_reported_and_reload_starts_another() {
 	wait_for 10 pool_process_is v dead
 	expect_error 1 'pool .*"ramspan donor reload a"' ramspan status a --check
 	expect_error 1 'pool .*"ramspan reload v"' ramspan status v --check
+	expect_equal "$(ramspan metrics | grep '^ramspan.*pool_process_up' | xargs)" \
+		'ramspan_volume_pool_process_up{volume=v} 0 ramspan_donor_pool_process_up{donor=a} 0'
 
 	"${control[@]}" del "/ramspan/lab/donors/$(address_of a)"
 	ramspan donor reload a

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# swapon and swapoff: priority, tuning, what they refuse, and growth.
-# limit: 240
+# swapon and swapoff: priority, tuning, what they refuse, growth, and what status says of them.
+# limit: 360
 . tests/lib/lab.sh
 
 setting() {
@@ -13,6 +13,15 @@ priorities() {
 
 has_warned() {
 	grep -q 'real-time priority is not allowed' <<<"$(on client @read "/run/ramspan/volumes/$1.log")"
+}
+
+# sample NAME: the value of the one metric that starts so.
+sample() {
+	on client ramspan metrics | awk -v name="ramspan_$1" 'index($1, name) == 1 { print $2 }'
+}
+
+has_priorities() {
+	[ "$(priorities)" = "$1" ]
 }
 
 boot_one 512 --disk 8
@@ -73,6 +82,48 @@ on client ramspan swapoff v
 shell_on client 'yes ramspan | head -c 64M | cmp - /run/held/data'
 check volume_is v '.used_bytes == 0'
 on client ramspan detach v
+
+step "commands at once each add their device"
+attach g 4M "$(address_of a)" --copies 1 --allow-local --swap --swap-priority 5
+on client ramspan grow g +1M &
+on client ramspan grow g +2M
+wait $!
+expect_equal "$(priorities) $(volume_status g .size_bytes)" "5 5 5 $((7 * MIB))"
+
+step "a grow that is killed before its swapon still ends in swap"
+on client flock /run/ramspan/volumes/.swap-lock sh -c \
+	'echo held; until [ -e /run/enough ]; do sleep 0.5; done' >"$WORK/lock" &
+wait_for 30 grep -q held "$WORK/lock"
+not on client setsid -w sh -c 'echo $$; exec ramspan grow g +1M' >"$WORK/grower" &
+wait_for 60 on client test -e /dev/ramspan/g+3
+on client kill -KILL -- "-$(head -n 1 "$WORK/grower")"
+wait $!
+on client @write /run/enough ''
+wait_for 60 has_priorities '5 5 5 5'
+
+step "status tells of swap that another program has turned off, and its remedy works"
+on client ramspan status g --check
+on client swapoff /dev/ramspan/g+1
+expect_error 1 'swap +partial: .* swap to /dev/ramspan/g\+1\. ' on client ramspan status g --check
+on client swapoff -a
+expect_error 1 '"ramspan swapon g"' on client ramspan status --check
+expect_match "$(on client ramspan top g --interval 10ms --count 1)" 'swap +off'
+expect_equal "$(sample 'volume_swap_state{volume="g",swap_state="off"}')" 1
+on client ramspan swapon g
+on client ramspan status g --check
+
+step "pages in zswap count as used, though they are not written"
+on client @write /sys/module/zswap/parameters/enabled 1
+shell_on client 'echo $$ >/sys/fs/cgroup/small/cgroup.procs; yes ramspan | head -c 6M >/run/held/small'
+on client @write /sys/fs/cgroup/small/memory.reclaim 6M || true
+check test "$(sample volume_swap_used_bytes)" -gt $((4 * MIB))
+check volume_is g ".used_bytes < $MIB"
+on client @write /sys/module/zswap/parameters/enabled 0
+
+step "after ramspan's own swapoff nothing is amiss"
+on client ramspan swapoff g
+on client ramspan status g --check
+on client ramspan detach g
 
 step "a client that cannot reach the kernel's reserve says so"
 on client setpriv --bounding-set -sys_nice ramspan attach n --size 4M --donor "$(address_of a)" \
