@@ -1,4 +1,5 @@
 /* Opening and closing what a process serves: the client, its workers and a front end. */
+#include "common/log.h"
 #include "swapclient/daemon/reserve.h"
 #include "swapclient/daemon/server_state.h"
 
@@ -10,7 +11,8 @@ enum front_kind { FRONT_NONE, FRONT_UBLK, FRONT_FUSE, FRONT_KINDS };
 
 struct notes {
 	_Atomic uint64_t kind;
-	uint64_t unused[7];
+	_Atomic uint64_t detached;
+	uint64_t unused[6];
 	char front[FRONT_NOTES_BYTES];
 };
 
@@ -21,7 +23,7 @@ static const struct front_ops *const fronts[FRONT_KINDS] = {
 	[FRONT_FUSE] = &fuse_front,
 };
 
-/* Returns 1, or 0 if the ledger was never finished and is now gone. */
+/* Returns 1, or 0 if the ledger was never finished or was detached, and is now gone. */
 static int resume(struct server *server, struct error *error)
 {
 	struct client **client = &server->host.client;
@@ -29,10 +31,19 @@ static int resume(struct server *server, struct error *error)
 
 	if (result < 0 && result != -ENODATA)
 		return result;
-	if (result == 0 && ((struct notes *)client_notes(*client))->kind != FRONT_NONE)
+
+	const struct notes *notes = client_notes(*client);
+	bool detached = notes->detached;
+
+	if (result == 0 && notes->kind != FRONT_NONE && !detached)
 		return 1;
 	client_close(*client, true);
 	*client = NULL;
+	/* The last client died in its detach. This one has finished it, and ends as that would. */
+	if (detached && !server->start->options) {
+		log_info("detached");
+		_exit(0);
+	}
 	return 0;
 }
 
@@ -74,8 +85,15 @@ static int offer(struct server *server, struct error *error)
 	return client_serve(server->host.client, &server_hooks, server, error);
 }
 
+void server_note_detached(struct server *server)
+{
+	((struct notes *)client_notes(server->host.client))->detached = true;
+}
+
 void server_close(struct server *server, bool release)
 {
+	if (release)
+		server_note_detached(server);
 	client_stop_serving(server->host.client);
 	workers_stop(&server->host.workers);
 	if (server->front)

@@ -33,6 +33,9 @@ struct server {
 int server_open(struct server *server, struct error *error);
 void server_close(struct server *server, bool release);
 
+/* From now on, a successor gives the slabs back instead of resuming the volume. */
+void server_note_detached(struct server *server);
+
 /* server_commands.c */
 
 extern const struct client_front server_hooks;

@@ -1,6 +1,7 @@
 #include "swapclient/front/block_node.h"
 
 #include "common/log.h"
+#include "swapclient/front/program.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -65,30 +66,37 @@ int block_check_link(const struct block_link *link, struct error *error)
 		link->path);
 }
 
+void block_add_partitions(uint32_t id)
+{
+	struct node node = node_for(id);
+	struct error error;
+
+	/* It also fails for a device that has no partition table. */
+	program_run((const char *[]){ "partx", "--add", node.path, NULL }, &error);
+}
+
+/* In another process, since the kernel makes the writer wait for every request in flight. */
 static void tune(uint32_t id, const char *setting, const char *value)
 {
 	char path[80];
+	const char *argv[] = { "/bin/sh", "-c", "echo \"$1\" >\"$2\"", "sh", value, path, NULL };
+	struct error error;
 
 	snprintf(path, sizeof(path), "/sys/block/ublkb%u/queue/%s", id, setting);
-
-	int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-	if (fd < 0 || write(fd, value, strlen(value)) < 0)
-		log_warning("cannot set %s to %s: %s", path, value, strerror(errno));
-	if (fd >= 0)
-		close(fd);
+	if (program_run(argv, &error) < 0)
+		log_warning("cannot set %s to %s: %s", path, value, error.text);
 }
 
 int block_publish(const struct block_link *link, uint32_t id, struct error *error)
 {
+	if (leads_to_node(link->path, id))
+		return 0;
 	/*
 	 * If a server dies with every tag in hand, the kernel notices only when a request times
 	 * out. While it lives, a timeout just sets the timer again.
 	 */
 	tune(id, "io_timeout", "250");
-	if (leads_to_node(link->path, id))
-		return 0;
-	/* A device with one queue starts with mq-deadline. This waits for requests in flight. */
+	/* A device with one queue starts with mq-deadline. */
 	tune(id, "scheduler", "none");
 	if (block_check_link(link, error) < 0)
 		return error_result(error);

@@ -14,7 +14,10 @@ struct block_link block_link_for(const char *name, unsigned index);
 /* Refuses a link that leads to a device. */
 int block_check_link(const struct block_link *link, struct error *error);
 
-/* Tunes /dev/ublkbID and links to it. */
+/* Tells the kernel of the partitions on /dev/ublkbID. It waits for reads from the device. */
+void block_add_partitions(uint32_t id);
+
+/* Tunes /dev/ublkbID and links to it, unless that is done. It waits for requests in flight. */
 int block_publish(const struct block_link *link, uint32_t id, struct error *error);
 
 /* Removes the link if it leads to /dev/ublkbID. */

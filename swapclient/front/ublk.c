@@ -85,6 +85,7 @@ static struct ublk_device *prepare(struct front *front, unsigned index)
 		.mark = mark + index,
 		.depth = (uint16_t)front->shape.queue_depth,
 		.request_bytes = request_bytes(front, index),
+		.may_have_partitions = front->host->resumed && index == 0,
 		.claim = -1,
 	};
 	return &front->devices[index];
@@ -239,7 +240,7 @@ static int withdraw(struct front *front, struct error *error)
 	return 0;
 }
 
-/* Recovery needs a lock that the kernel holds until it has read a new device's first pages. */
+/* A successor would take the device for ready, and never look for its partitions. */
 static int can_hand_over(struct front *front, struct error *error)
 {
 	for (unsigned i = 0; i < front->notes->count; i++)

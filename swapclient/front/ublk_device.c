@@ -43,22 +43,27 @@ static int insist(int (*step)(const struct ublk_control *, uint32_t), struct ubl
 static int take_over(struct ublk_device *device, const struct ublksrv_ctrl_dev_info *info,
 		     struct error *error)
 {
-	/* A death between the next two steps can wedge the device, so memory is found first. */
-	if (ublk_queues_create(&device->queues, device->control, info, device->record->offset,
-			       error) < 0)
+	struct ublk_record *record = device->record;
+
+	if (ublk_queues_create(&device->queues, device->control, info, record->offset, error) < 0)
+		return error_result(error);
+	if (record->phase == UBLK_PHASE_RECOVERING &&
+	    ublk_queues_fetch_and_exit(device->queues, clock_ns() + RECOVERY_PATIENCE_NS, error) <
+		    0)
 		return error_result(error);
 
 	int result = insist(ublk_begin_recovery, device);
 
-	/* EINVAL: an earlier client began the recovery. If it got no further, this one can go on.
-	 */
+	/* EINVAL: an earlier client began the recovery and got no further, so this one goes on. */
 	if (result < 0 && result != -EINVAL)
 		return refused(device, "recover", result, error);
+	record->phase = UBLK_PHASE_RECOVERING;
 	if (ublk_queues_serve(device->queues, device->workers, error) < 0)
 		return error_result(error);
 	result = insist(ublk_end_recovery, device);
 	if (result < 0)
 		return refused(device, "recover", result, error);
+	record->phase = UBLK_PHASE_SETTLED;
 	atomic_store(&device->started, true);
 	if (block_publish(&device->link, device->record->id, error) < 0)
 		log_warning("%s", error->text);
@@ -74,7 +79,8 @@ int ublk_device_recover(struct ublk_device *device, struct error *error)
 		return refused(device, "find", result, error);
 	if (result == 0 && info.ublksrv_flags == device->mark) {
 		device->exists = true;
-		if (info.state != UBLK_S_DEV_DEAD)
+		/* Nobody has been told of one that was starting, so a new one will do. */
+		if (info.state != UBLK_S_DEV_DEAD && device->record->phase != UBLK_PHASE_STARTING)
 			return take_over(device, &info, error);
 	}
 	ublk_device_remove(device);
@@ -102,15 +108,26 @@ static int add(struct ublk_device *device, struct ublksrv_ctrl_dev_info *info)
 	return result;
 }
 
+static int start_and_publish(struct ublk_device *device, struct error *error)
+{
+	uint32_t id = device->record->id;
+	int result = ublk_start(device->control, id);
+
+	if (result < 0)
+		return refused(device, "start", result, error);
+	device->record->phase = UBLK_PHASE_SETTLED;
+	if (device->may_have_partitions)
+		block_add_partitions(id);
+	result = block_publish(&device->link, id, error);
+	atomic_store(&device->started, true);
+	return result;
+}
+
 static void *start(void *argument)
 {
 	struct ublk_device *device = argument;
-	struct error *error = &device->start_error;
-	int result = ublk_start(device->control, device->record->id);
 
-	atomic_store(&device->started, result == 0);
-	device->start_result = result < 0 ? refused(device, "start", result, error) :
-					    block_publish(&device->link, device->record->id, error);
+	device->start_result = start_and_publish(device, &device->start_error);
 	return NULL;
 }
 
@@ -133,6 +150,9 @@ static int await_start(struct ublk_device *device, uint64_t patience_ns, struct 
 int ublk_device_create(struct ublk_device *device, uint64_t patience_ns, struct error *error)
 {
 	struct ublksrv_ctrl_dev_info info;
+
+	device->record->phase = UBLK_PHASE_STARTING;
+
 	int result = add(device, &info);
 
 	if (result < 0)

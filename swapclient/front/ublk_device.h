@@ -1,17 +1,29 @@
 /*
  * The life of one ublk device over a range of a volume: made, recovered after a crash, removed.
  * One thread at a time calls these.
+ *
+ * No thread of the client may wait in the kernel for a request to one of its own devices. Such a
+ * wait ignores SIGKILL, so a killed client would never end, and none of its devices could be
+ * recovered. The kernel is therefore kept from reading a new device's partition table, and another
+ * process does whatever else has to wait.
  */
 #pragma once
 
 #include "swapclient/front/block_node.h"
 #include "swapclient/front/ublk_queue.h"
 
+/* The step that a client was in, which its successor must know. Part of the ledger's format. */
+enum ublk_phase {
+	UBLK_PHASE_SETTLED,
+	UBLK_PHASE_STARTING,   /* it may be live, with a server whose death the kernel missed */
+	UBLK_PHASE_RECOVERING, /* some of its queues may have been fetched for, and others not */
+};
+
 /* Part of the ledger's format. */
 struct ublk_record {
 	uint64_t offset, bytes;
 	uint32_t id; /* noted before the device is made, so it may be free or another's */
-	uint32_t unused;
+	_Atomic uint32_t phase;
 };
 
 struct ublk_device {
@@ -23,6 +35,7 @@ struct ublk_device {
 	uint64_t mark; /* kept by the kernel, to tell this device from any other */
 	uint16_t depth;
 	uint32_t request_bytes;
+	bool may_have_partitions;
 	int claim; /* -1 */
 
 	bool exists, starting;
@@ -37,8 +50,8 @@ struct ublk_device {
 int ublk_device_recover(struct ublk_device *device, struct error *error);
 
 /*
- * Makes a new one. The kernel reads from it first: if that takes longer than `patience_ns`, this
- * returns and the device appears later. After a failure, remove it.
+ * Makes a new one. Setting it up waits for reads from it: if that takes longer than `patience_ns`,
+ * this returns and the device's link appears later. After a failure, remove it.
  */
 int ublk_device_create(struct ublk_device *device, uint64_t patience_ns, struct error *error);
 

@@ -84,6 +84,20 @@ set_aside
 on client ramspan attach v --background
 expect_data
 
+step "its partitions come back with it"
+# A DOS table with one partition of 8192 sectors, from sector 8192.
+{
+	head -c 446 /dev/zero
+	printf '\0\0\0\0\x83\0\0\0\0\x20\0\0\0\x20\0\0'
+	head -c 48 /dev/zero
+	printf '\x55\xaa'
+} >"$WORK/table"
+on client dd if="$WORK/table" of=$device conv=fsync status=none
+set_aside
+on client ramspan attach v --background
+wait_for 60 on client test -e $device -a -b /dev/ublkb0p1
+on client partx --delete /dev/ublkb0
+
 step "a mounted device is neither detached nor stopped, and outlives a restart"
 on client modprobe ext4
 shell_on client 'mkfs.ext4 -q -F "$1" && mount "$1" /mnt && cp "$2" /mnt/data' $device "$data"

@@ -6,3 +6,6 @@ lab-tools: $(patsubst %.c,$(BUILD)/%,$(wildcard tests/lab/*.c))
 $(BUILD)/tests/lab/%: $(BUILD)/obj/tests/lab/%.o
 	@mkdir -p $(@D)
 	$(LINK) $^
+
+# This one is a library, for LD_PRELOAD.
+$(BUILD)/tests/lab/killpoint: private LINK += -shared
