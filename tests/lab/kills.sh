@@ -163,7 +163,7 @@ size=$(volume_status v .size_bytes)
 signal_on client KILL "$(volume_status v .keeper_pid)"
 wait_for 30 volume_is v '.keeper_pid == 0'
 check killed_at '1 symlink' grow_v
-expect_equal $outcome 1
+expect_equal "$outcome" 1
 on client ramspan attach v --background
 check jq -e ".volumes[0] | .size_bytes == $size + $MIB and .swap_state == \"on\"" \
 	<(on client ramspan status v --json)
