@@ -16,7 +16,6 @@
 
 /* What the record is to say once the volume has taken a request. */
 struct outcome {
-	bool note;
 	json_object *settings;
 	const struct text_list *added, *removed;
 };
@@ -73,7 +72,7 @@ static int ask(const struct invocation *call, json_object *request, const struct
 
 	for (size_t i = 0; i < json_count(result, "replaced"); i++)
 		text_list_add(&replaced, json_item_text(result, "replaced", i), &ignored);
-	if (status == 0 && outcome->note && !dry_run)
+	if (status == 0 && !dry_run)
 		record_change(&volume_option_table, name, outcome->settings, outcome->added,
 			      replaced.count ? &replaced : outcome->removed);
 	record_guard(false);
@@ -88,7 +87,7 @@ static int ask(const struct invocation *call, json_object *request, const struct
 }
 
 int change_donors(const struct invocation *call, const char *verb, const struct text_list *donors,
-		  bool note, struct error *error)
+		  struct error *error)
 {
 	JSON_OWNED json_object *status = NULL;
 
@@ -97,8 +96,7 @@ int change_donors(const struct invocation *call, const char *verb, const struct 
 
 	json_object *request = request_new(verb), *list = json_put_array(request, "donors");
 	bool adding = strcmp(verb, "add") == 0;
-	struct outcome outcome = { .note = note,
-				   .added = adding ? donors : NULL,
+	struct outcome outcome = { .added = adding ? donors : NULL,
 				   .removed = adding ? NULL : donors };
 
 	for (unsigned i = 0; i < donors->count; i++)
@@ -111,22 +109,20 @@ int change_donors(const struct invocation *call, const char *verb, const struct 
 int change_ask(const struct invocation *call, json_object *request, json_object *settings,
 	       struct error *error)
 {
-	return ask(call, request, &(struct outcome){ .note = settings, .settings = settings },
-		   error);
+	return ask(call, request, &(struct outcome){ .settings = settings }, error);
 }
 
-int change_size(const struct invocation *call, uint64_t size_bytes, bool note, struct error *error)
+int change_size(const struct invocation *call, uint64_t size_bytes, struct error *error)
 {
-	return grow_volume(call, &(struct growth){ .bytes = size_bytes, .note = note }, error);
+	return grow_volume(call, &(struct growth){ .bytes = size_bytes }, error);
 }
 
-int change_settings(const struct invocation *call, json_object *settings, bool note,
-		    struct error *error)
+int change_settings(const struct invocation *call, json_object *settings, struct error *error)
 {
 	json_object *request = request_new("set");
 
 	json_object_object_add(request, "settings", json_object_get(settings));
-	return change_ask(call, request, note ? settings : NULL, error);
+	return change_ask(call, request, settings, error);
 }
 
 /* Follows the moves, then says how the volume stands. */
@@ -151,7 +147,7 @@ static int run_donors(const struct invocation *call, struct error *error)
 	int status = call_addresses(call, NULL, 1, &donors, error);
 
 	if (status == 0)
-		status = change_donors(call, call->command->name, &donors, true, error);
+		status = change_donors(call, call->command->name, &donors, error);
 	text_list_free(&donors);
 	return status < 0 ? status : finish(call, error);
 }
@@ -198,7 +194,7 @@ const struct command abandon_command = {
 static int run_grow(const struct invocation *call, struct error *error)
 {
 	const char *text = call->words.items[1];
-	struct growth growth = { .relative = text[0] == '+', .note = true };
+	struct growth growth = { .relative = text[0] == '+' };
 	struct volume_options options;
 
 	volume_options_init(&options);
@@ -242,8 +238,8 @@ static int run_set(const struct invocation *call, struct error *error)
 
 	JSON_OWNED json_object *settings = settings_from_options(&volume_option_table, &options);
 
-	return change_settings(call, settings, true, error) < 0 ? error_result(error) :
-								  finish(call, error);
+	return change_settings(call, settings, error) < 0 ? error_result(error) :
+							    finish(call, error);
 }
 
 const struct command set_command = {

@@ -1,7 +1,7 @@
 /*
  * The changes that a live volume takes, for their own commands and for `reload`. Each is about the
  * volume that the call names first, heeds its --dry-run and --force, and says what will move.
- * With `note` it is recorded as a live change.
+ * It is recorded as a live change.
  */
 #pragma once
 
@@ -14,7 +14,6 @@ int change_ask(const struct invocation *call, json_object *request, json_object 
 
 /* `verb` is "add", "remove" or "abandon". */
 int change_donors(const struct invocation *call, const char *verb, const struct text_list *donors,
-		  bool note, struct error *error);
-int change_size(const struct invocation *call, uint64_t size_bytes, bool note, struct error *error);
-int change_settings(const struct invocation *call, json_object *settings, bool note,
-		    struct error *error);
+		  struct error *error);
+int change_size(const struct invocation *call, uint64_t size_bytes, struct error *error);
+int change_settings(const struct invocation *call, json_object *settings, struct error *error);

@@ -202,8 +202,8 @@ const struct command donor_stop_command = {
 	.run = run_stop,
 };
 
-static int ask_resize(const char *name, uint64_t size_bytes, bool dry_run, bool note,
-		      uint64_t *recall_bytes, struct error *error)
+static int ask_resize(const char *name, uint64_t size_bytes, bool dry_run, uint64_t *recall_bytes,
+		      struct error *error)
 {
 	JSON_OWNED json_object *result = NULL;
 	JSON_OWNED json_object *change = json_object_new_object();
@@ -216,14 +216,14 @@ static int ask_resize(const char *name, uint64_t size_bytes, bool dry_run, bool 
 
 	int status = daemon_ask(SUBJECT_DONOR, name, request, &result, error);
 
-	if (status == 0 && note && !dry_run)
+	if (status == 0 && !dry_run)
 		record_change(&donor_option_table, name, change, NULL, NULL);
 	record_guard(false);
 	*recall_bytes = json_u64(result, "recall_bytes");
 	return status;
 }
 
-int donor_resize(const struct invocation *call, uint64_t size_bytes, bool note, struct error *error)
+int donor_resize(const struct invocation *call, uint64_t size_bytes, struct error *error)
 {
 	struct recall recall = { .keep_bytes = size_bytes, .start_ns = clock_ns() };
 	const char *name = donor_name(call);
@@ -233,7 +233,7 @@ int donor_resize(const struct invocation *call, uint64_t size_bytes, bool note, 
 	struct error ignored;
 
 	if (daemon_status(SUBJECT_DONOR, name, &before, error) < 0 ||
-	    ask_resize(name, size_bytes, dry_run, note, &recall_bytes, error) < 0)
+	    ask_resize(name, size_bytes, dry_run, &recall_bytes, error) < 0)
 		return error_result(error);
 	if (dry_run || recall_bytes > 0)
 		say("%s %s", dry_run ? "would recall" : "recalling", text_size(recall_bytes).text);
@@ -243,8 +243,7 @@ int donor_resize(const struct invocation *call, uint64_t size_bytes, bool note, 
 	int status = daemon_follow(SUBJECT_DONOR, name, NEVER, judge_recall, &recall, error);
 
 	if (status == -ENOSPC) {
-		ask_resize(name, json_u64(before, "size_bytes"), false, note, &recall_bytes,
-			   &ignored);
+		ask_resize(name, json_u64(before, "size_bytes"), false, &recall_bytes, &ignored);
 		return fail(error, ENOSPC, "donor %s stays at %s: %s", name,
 			    text_size(json_u64(before, "size_bytes")).text, error->text);
 	}
@@ -261,7 +260,7 @@ static int run_resize(const struct invocation *call, struct error *error)
 	if (donor_options_set(&options, "size", call->words.items[call->words.count - 1], error) <
 	    0)
 		return error_result(error);
-	return donor_resize(call, options.size_bytes, true, error);
+	return donor_resize(call, options.size_bytes, error);
 }
 
 const struct command donor_resize_command = {

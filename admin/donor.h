@@ -6,6 +6,5 @@
 /* The optional first word, or the default. */
 const char *donor_name(const struct invocation *call);
 
-/* Heeds --dry-run and --no-wait. With `note` it counts as a live change. */
-int donor_resize(const struct invocation *call, uint64_t size_bytes, bool note,
-		 struct error *error);
+/* Heeds --dry-run and --no-wait. It counts as a live change. */
+int donor_resize(const struct invocation *call, uint64_t size_bytes, struct error *error);

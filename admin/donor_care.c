@@ -160,7 +160,7 @@ static int apply(const struct invocation *call, struct reload *reload, struct er
 	}
 	if (!reload_take(reload, "size"))
 		return 0;
-	return donor_resize(call, reload->options.donor.size_bytes, false, error);
+	return donor_resize(call, reload->options.donor.size_bytes, error);
 }
 
 static int run_reload(const struct invocation *call, struct error *error)

@@ -26,7 +26,7 @@ struct step {
 	const struct invocation *call;
 	uint64_t size_bytes;
 	uint64_t from_bytes; /* the client refuses if it has another size by now; 0: any will do */
-	bool swap, note;
+	bool swap;
 };
 
 /* A process that finishes the step if the command ends without dismissing it. */
@@ -69,7 +69,7 @@ static int ask_client(struct step step, struct error *error)
 		json_put_bool(request, "swap", step.swap);
 		if (step.from_bytes && sends == 0)
 			json_put_u64(request, "from_bytes", step.from_bytes);
-		status = change_ask(step.call, request, step.note ? settings : NULL, error);
+		status = change_ask(step.call, request, settings, error);
 	}
 	return status;
 }
@@ -156,7 +156,7 @@ static int grow_once(const struct invocation *call, const struct growth *growth,
 		return error_result(error);
 
 	uint64_t old_bytes = json_u64(status, "size_bytes");
-	struct step step = { .call = call, .swap = swap_is_on(status), .note = growth->note };
+	struct step step = { .call = call, .swap = swap_is_on(status) };
 
 	step.from_bytes = growth->relative ? old_bytes : 0;
 	step.size_bytes = step.from_bytes + growth->bytes;

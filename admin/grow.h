@@ -9,7 +9,6 @@
 struct growth {
 	uint64_t bytes;
 	bool relative; /* `bytes` are added to the size that the volume has when its turn comes */
-	bool note;     /* it is recorded as a live change */
 };
 
 /* Grows the volume that the call names first, and heeds its --dry-run. */

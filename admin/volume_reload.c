@@ -74,7 +74,7 @@ static int apply_donors(const struct invocation *call, struct reload *reload, bo
 		status = text_list_add(&due, edited.items[i], error);
 	}
 	if (status == 0 && due.count > 0 && !call_has(call, "dry-run"))
-		status = change_donors(call, verb, &due, true, error);
+		status = change_donors(call, verb, &due, error);
 	text_list_free(&edited);
 	text_list_free(&due);
 	return status;
@@ -92,7 +92,7 @@ static int apply_settings(const struct invocation *call, struct reload *reload, 
 	}
 	if (json_object_object_length(settings) == 0 || call_has(call, "dry-run"))
 		return 0;
-	return change_settings(call, settings, true, error);
+	return change_settings(call, settings, error);
 }
 
 /* A smaller size waits for the next attach. */
@@ -106,7 +106,7 @@ static int apply_size(const struct invocation *call, struct reload *reload, stru
 	if (size_bytes < json_u64(volume, "size_bytes") || !reload_take(reload, "size"))
 		return 0;
 	say("%sgrow to %s", mood(call), json_text(reload->wanted, "size"));
-	return call_has(call, "dry-run") ? 0 : change_size(call, size_bytes, true, error);
+	return call_has(call, "dry-run") ? 0 : change_size(call, size_bytes, error);
 }
 
 /* New donors come first, since the rest may need their room, and old ones go last. */

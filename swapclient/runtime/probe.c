@@ -1,5 +1,6 @@
 #include "swapclient/runtime/probe.h"
 
+#include "common/cancel.h"
 #include "common/clock.h"
 #include "common/identity.h"
 #include "common/text.h"
@@ -8,6 +9,7 @@
 #include <string.h>
 
 #define MOMENT_NS SECOND
+#define GLANCE_NS (50 * MILLISECOND)
 
 static void on_up(void *context, const struct wire_welcome *welcome, const struct wire_slab *slabs,
 		  size_t count)
@@ -54,13 +56,14 @@ static int start(struct probe *probe, struct loop *loop, struct error *error)
 	return session_create(&probe->session, loop, &probe->config, &events, probe, error);
 }
 
-static void await_all(struct probe *probes, size_t count, size_t spare, struct loop *loop)
+static int await_all(struct probe *probes, size_t count, size_t spare, struct loop *loop,
+		     struct error *error)
 {
 	const uint64_t moment_ns = clock_ns() + MOMENT_NS;
 
-	for (;;) {
+	while (cancel_test(error) == 0) {
 		const bool late = clock_ns() >= moment_ns;
-		uint64_t due_ns = late ? NEVER : moment_ns;
+		uint64_t due_ns = clock_ns() + GLANCE_NS;
 		size_t waiting = 0;
 
 		for (size_t i = 0; i < count; i++) {
@@ -68,9 +71,10 @@ static void await_all(struct probe *probes, size_t count, size_t spare, struct l
 			waiting += probes[i].tries_left > 0;
 		}
 		if (waiting <= (late ? spare : 0))
-			return;
+			return 0;
 		loop_run(loop, due_ns);
 	}
+	return error_result(error);
 }
 
 int probes_run(struct probe *probes, size_t count, size_t spare, struct error *error)
@@ -81,7 +85,7 @@ int probes_run(struct probe *probes, size_t count, size_t spare, struct error *e
 	for (size_t i = 0; i < count && result >= 0; i++)
 		result = start(&probes[i], loop, error);
 	if (result >= 0)
-		await_all(probes, count, spare, loop);
+		result = await_all(probes, count, spare, loop, error);
 	for (size_t i = 0; i < count; i++) {
 		session_destroy(probes[i].session);
 		key_wipe(&probes[i].config.key);
