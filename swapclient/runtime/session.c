@@ -79,6 +79,7 @@ void session_drop(struct session *session, const struct error *why)
 		next_endpoint(session);
 	session->deadline_ns = now_ns + next_back_off(session, now_ns);
 	session->why = *why;
+	session->fallback.link_failed_ns = 0;
 	session->stage = SESSION_DROPPED;
 	hang_up(session);
 }
@@ -299,6 +300,8 @@ int session_create(struct session **created, struct loop *loop, const struct ses
 	memcpy(session->welcome.host, config->host, sizeof(config->host));
 	session->route.source = config->source;
 	session->route.traffic_class = config->traffic_class;
+	/* Heartbeats and the list of slabs must get through where large packets do not. */
+	session->route.small_segments = true;
 	session->watch.ready = on_ready;
 	session->fd = -1;
 	session->due_ns = NEVER;

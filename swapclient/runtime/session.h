@@ -65,14 +65,16 @@ struct session_events {
 			const union endpoint *endpoint, struct error *error);
 };
 
+enum { SESSION_REASON_BYTES = 256 };
+
 struct session_facts {
-	uint64_t rtt_ns;	/* the least of the recent heartbeats */
-	bool answered;		/* the donor has finished the TLS handshake of this connection */
-	bool rdma;		/* of the links made since `up` */
-	bool can_upgrade;	/* on TCP, and a trial shows that RDMA works now: session_reset */
-	char fallback[160];	/* why `auto` took TCP, or empty */
-	char fingerprint[24];	/* of the key that the connection uses */
-	struct address address; /* with the endpoints that the donor has told of */
+	uint64_t rtt_ns;  /* the least of the recent heartbeats */
+	bool answered;	  /* the donor has finished the TLS handshake of this connection */
+	bool rdma;	  /* of the links made since `up` */
+	bool can_upgrade; /* a trial shows that a faster path works now: session_reset */
+	char fallback[SESSION_REASON_BYTES]; /* why it took TCP, or small segments; or empty */
+	char fingerprint[24];		     /* of the key that the connection uses */
+	struct address address;		     /* with the endpoints that the donor has told of */
 
 	/* From the donor's latest standing. */
 	uint64_t orphaned_bytes; /* the room that absent clients keep from this session */
@@ -103,6 +105,9 @@ void session_report(struct session *session, const struct wire_heartbeat *report
 
 /* Drops the connection, gives `down` with this reason, and connects again at once. */
 void session_reset(struct session *session, const char *why);
+
+/* The same, for a link that broke or timed out. If RDMA links keep doing so, `auto` takes TCP. */
+void session_link_failed(struct session *session, const char *why);
 
 /* For the next connection. */
 void session_set_key(struct session *session, const struct key *key);

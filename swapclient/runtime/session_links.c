@@ -1,12 +1,12 @@
-/* A session's data links: which transport, the fall back to TCP, and the way back to RDMA. */
+/* A session's data links: invite, dial, and judge a dial that fails or whose probe goes unanswered.
+ */
 #include "swapclient/runtime/session_state.h"
-
-#include "common/text.h"
 
 #include <string.h>
 
-#define TRIAL_MIN_NS (2 * SECOND)
-#define TRIAL_MAX_NS (30 * SECOND)
+/* A probe that is outlasted by this long, and by so many heartbeats, has lost its large packets. */
+#define PROBE_NS (2 * SECOND)
+enum { PROBE_HEARTBEATS = 3, PROBE_ROUND_TRIPS = 20 };
 
 void session_link(struct session *session, uint64_t cookie)
 {
@@ -29,74 +29,15 @@ void links_cancel(struct session *session)
 	session->facts.can_upgrade = false;
 }
 
-static void plan_trial(struct session *session)
-{
-	session->trial_interval_ns =
-		clamp_u64(2 * session->trial_interval_ns, TRIAL_MIN_NS, TRIAL_MAX_NS);
-	session->trial_due_ns = clock_ns() + session->trial_interval_ns;
-}
-
-static void fall_back(struct session *session, const char *why)
-{
-	session->facts.rdma = false;
-	text_escape(session->facts.fallback, sizeof(session->facts.fallback), why);
-	plan_trial(session);
-}
-
-int links_before_hello(struct session *session, struct error *error)
-{
-	session->asked_rdma = session->config.transport != TRANSPORT_TCP && dial_has_rdma();
-	if (session->config.transport == TRANSPORT_RDMA && !session->asked_rdma)
-		return fail(
-			error, ENODEV,
-			"this host has no RDMA device. See \"rdma link\", or use --transport tcp");
-	return 0;
-}
-
-int links_after_welcome(struct session *session, struct error *error)
-{
-	const struct wire_welcome *welcome = &session->welcome;
-	bool possible = session->asked_rdma && welcome->rdma_port;
-	bool shunned = session->shun_rdma && welcome->offers_tcp;
-	struct error why;
-	char text[sizeof(why.text)];
-
-	error_set(&why, EPROTONOSUPPORT, false, "the donor offers no RDMA: %s",
-		  text_escape(text, sizeof(text), welcome->no_rdma));
-	session->linked_rdma = false;
-	session->trial_due_ns = NEVER;
-	session->facts.rdma = possible && !shunned;
-	if (possible && shunned) {
-		plan_trial(session);
-		return 0;
-	}
-	session->facts.fallback[0] = '\0';
-	if (possible)
-		return 0;
-	if (session->config.transport == TRANSPORT_RDMA)
-		return fail(error, why.code, "%s. Use --transport auto or tcp", why.text);
-	if (!welcome->offers_tcp)
-		return fail(
-			error, EPROTONOSUPPORT,
-			"the donor serves pages over RDMA only, which this client %s. Start the donor with --transport auto",
-			session->config.transport == TRANSPORT_TCP ? "was told not to use" :
-								     "cannot use");
-	if (session->config.transport == TRANSPORT_AUTO)
-		fall_back(session, session->asked_rdma ? why.text : "this host has no RDMA device");
-	/* Only a new hello would show that the donor has gained RDMA. */
-	if (session->asked_rdma)
-		session->trial_due_ns = NEVER;
-	return 0;
-}
-
-/* The links of one `up` are all of a kind, so the other RDMA dials start again as well. */
-static void redial_over_tcp(struct session *session, struct dialling *failed)
+/* The other dials of that kind would only take as long to fail, so they start again as well. */
+static void redial(struct session *session, const struct dialling *failed)
 {
 	session_link(session, failed->cookie);
 	for (unsigned i = 0; i < SESSION_DIALS_MAX; i++) {
 		struct dialling *dialling = &session->dials[i];
 
-		if (dialling->stage == DIALLING_CONNECTING) {
+		if (dialling->stage >= DIALLING_CONNECTING && dialling->kind == failed->kind &&
+		    !dialling->trial) {
 			end_dial(dialling);
 			session_link(session, dialling->cookie);
 		}
@@ -106,22 +47,39 @@ static void redial_over_tcp(struct session *session, struct dialling *failed)
 static void dial_failed(struct dialling *dialling, const struct error *why)
 {
 	struct session *session = dialling->session;
+	bool probing = dialling->stage == DIALLING_PROBING;
+	/* Smaller segments help only where small packets have got through. */
+	bool falls_back = fallback_exists(session, dialling->kind) &&
+			  (dialling->kind == LINK_RDMA || (probing && why->code == ETIMEDOUT));
 
 	end_dial(dialling);
-	if (!dialling->rdma || session->config.transport != TRANSPORT_AUTO ||
-	    !session->welcome.offers_tcp) {
-		session_drop(session, why);
+	if (dialling->trial) {
+		fallback_trial_ended(session, dialling->kind, why);
 		return;
 	}
-	fall_back(session, why->text);
-	/* Otherwise every reconnection would wait as long again before it turned to TCP. */
-	session->shun_rdma |= session->linked_rdma || why->code == ETIMEDOUT;
-	if (dialling->trial)
+	/* The slab that it was reading has been released, which says nothing of the path. */
+	if (probing && dialling->order.probe.id != session->probe.id) {
+		session_link(session, dialling->cookie);
 		return;
-	if (session->linked_rdma)
-		session_drop(session, why);
+	}
+	if (falls_back)
+		fallback_take(session, dialling->kind, why);
+	/* The links of one `up` are all RDMA, or none is. */
+	if (falls_back && !session->linked_rdma)
+		redial(session, dialling);
 	else
-		redial_over_tcp(session, dialling);
+		session_drop(session, why);
+}
+
+static void on_connected(struct dial_order *order)
+{
+	struct dialling *dialling = container_of(order, struct dialling, order);
+	struct session *session = dialling->session;
+
+	dialling->stage = DIALLING_PROBING;
+	dialling->probe_began_ns = clock_ns();
+	dialling->heartbeats_before = session->rtt_count;
+	dialling->deadline_ns = dialling->probe_began_ns + session_handshake_ns(session);
 }
 
 static void on_dialled(struct dial_order *order, struct link *link, const struct error *why)
@@ -130,16 +88,16 @@ static void on_dialled(struct dial_order *order, struct link *link, const struct
 	struct session *session = dialling->session;
 
 	dialling->dial = NULL;
-	dialling->stage = DIALLING_IDLE;
 	if (!link) {
 		dial_failed(dialling, why);
-	} else if (dialling->trial) {
+		return;
+	}
+	dialling->stage = DIALLING_IDLE;
+	if (dialling->trial) {
 		link->ops->destroy(link);
-		session->facts.can_upgrade = true;
-		session->shun_rdma = false;
-		session->trial_interval_ns = 0;
+		fallback_trial_ended(session, dialling->kind, NULL);
 	} else {
-		session->linked_rdma = dialling->rdma;
+		session->linked_rdma = dialling->kind == LINK_RDMA;
 		session->events.linked(session->context, dialling->cookie, link);
 	}
 }
@@ -160,30 +118,21 @@ int links_take_tokens(struct session *session, unsigned index, const struct wire
 				      .version = session->welcome.version,
 				      .token_count =
 					      (unsigned)min_u64(tokens->count, DIAL_LANES_MAX),
+				      .probe = session->probe,
+				      .connected = on_connected,
 				      .done = on_dialled };
 	memcpy(order->tokens, tokens->tokens, order->token_count * sizeof(order->tokens[0]));
-	dialling->rdma = dialling->trial || session->facts.rdma;
-	if (dialling->rdma)
+	if (!dialling->trial)
+		dialling->kind = fallback_kind(session);
+	order->route.small_segments = dialling->kind == LINK_TCP_SMALL;
+	if (dialling->kind == LINK_RDMA)
 		endpoint_set_port(&order->route.target, session->welcome.rdma_port);
 	dialling->stage = DIALLING_CONNECTING;
 	dialling->deadline_ns = clock_ns() + session_handshake_ns(session);
-	if ((dialling->rdma ? dial_rdma : dial_tcp)(&dialling->dial, session->loop, order, &why))
+	if ((dialling->kind == LINK_RDMA ? dial_rdma : dial_tcp)(&dialling->dial, session->loop,
+								 order, &why))
 		dial_failed(dialling, &why);
 	return 0;
-}
-
-static bool trial_is_due(struct session *session, uint64_t now_ns)
-{
-	if (now_ns < session->trial_due_ns)
-		return false;
-	session->trial_due_ns = NEVER;
-	if (session->asked_rdma)
-		return true;
-	/* The donor was not asked for RDMA, so only a new hello can try a device that is new. */
-	session->facts.can_upgrade = dial_has_rdma();
-	if (!session->facts.can_upgrade)
-		plan_trial(session);
-	return false;
 }
 
 static int invite(struct session *session, unsigned index, uint64_t now_ns, struct error *error)
@@ -192,31 +141,48 @@ static int invite(struct session *session, unsigned index, uint64_t now_ns, stru
 	unsigned tokens = 1;
 
 	dialling->trial = !session->link_wishes.count;
-	if (dialling->trial && !trial_is_due(session, now_ns))
+	if (dialling->trial && !fallback_trial_is_due(session, now_ns, &dialling->kind))
 		return 0;
 	if (!dialling->trial)
 		dialling->cookie = wishes_pop(&session->link_wishes).what;
-	if (session->facts.rdma || dialling->trial)
+	if (dialling->trial ? dialling->kind == LINK_RDMA : session->facts.rdma)
 		tokens = dial_rdma_tokens(session->config.depth, session->facts.rtt_ns);
 	dialling->session = session;
 	dialling->stage = DIALLING_INVITING;
 	return talk_invite(session, index, tokens, error);
 }
 
+static bool is_probe_lost(const struct dialling *dialling, uint64_t now_ns)
+{
+	const struct session *session = dialling->session;
+	uint64_t wait_ns = max_u64(PROBE_NS, PROBE_ROUND_TRIPS * session->facts.rtt_ns);
+
+	return dialling->stage == DIALLING_PROBING &&
+	       session->rtt_count - dialling->heartbeats_before >= PROBE_HEARTBEATS &&
+	       now_ns >= dialling->probe_began_ns + wait_ns;
+}
+
 static void check_deadline(struct dialling *dialling, uint64_t now_ns, uint64_t late_ns)
 {
+	bool rdma = dialling->kind == LINK_RDMA, lost = is_probe_lost(dialling, now_ns);
 	struct error why;
 
 	if (late_ns > SESSION_LATE_NS)
 		dialling->deadline_ns += late_ns + SESSION_LATE_NS;
-	if (now_ns < dialling->deadline_ns)
+	/* With nothing else to try, a probe gets all the time that a host short of memory may need.
+	 */
+	if (now_ns < dialling->deadline_ns &&
+	    !(lost && fallback_exists(dialling->session, dialling->kind)))
 		return;
-	error_set(&why, ETIMEDOUT, false, "%s did not answer %s data connection%s",
-		  endpoint_format(&dialling->order.route.target).text,
-		  dialling->rdma ? "an RDMA" : "a TCP",
-		  dialling->rdma ?
-			  ". RoCE v2 needs UDP port 4791 open, and the same version at both ends" :
-			  "");
+	if (lost)
+		route_loses_pages(&dialling->order.route, rdma, &why);
+	else
+		error_set(
+			&why, ETIMEDOUT, false, "%s did not answer %s data connection%s",
+			endpoint_format(&dialling->order.route.target).text,
+			rdma ? "an RDMA" : "a TCP",
+			rdma ? ". RoCE v2 needs UDP port 4791 open, and the same version at both ends" :
+			       "");
 	dial_failed(dialling, &why);
 }
 
@@ -230,7 +196,7 @@ int links_tick(struct session *session, uint64_t now_ns, uint64_t late_ns, struc
 	int result = 0;
 
 	for (unsigned i = 0; i < SESSION_DIALS_MAX; i++)
-		if (session->dials[i].stage == DIALLING_CONNECTING)
+		if (session->dials[i].stage >= DIALLING_CONNECTING)
 			check_deadline(&session->dials[i], now_ns, late_ns);
 	for (unsigned i = 0; i < SESSION_DIALS_MAX && !result && may_invite(session); i++)
 		if (session->dials[i].stage == DIALLING_IDLE)
@@ -243,10 +209,10 @@ uint64_t links_due_ns(const struct session *session)
 	uint64_t due_ns = NEVER;
 
 	for (unsigned i = 0; i < SESSION_DIALS_MAX; i++) {
-		if (session->dials[i].stage == DIALLING_CONNECTING)
+		if (session->dials[i].stage >= DIALLING_CONNECTING)
 			due_ns = min_u64(due_ns, session->dials[i].deadline_ns);
 		else if (session->dials[i].stage == DIALLING_IDLE && may_invite(session))
-			due_ns = min_u64(due_ns, session->trial_due_ns);
+			due_ns = min_u64(due_ns, session->fallback.trial_due_ns);
 	}
 	return due_ns;
 }

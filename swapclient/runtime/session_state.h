@@ -1,6 +1,7 @@
 /*
  * What the parts of a session share, and nobody else sees. session.c connects and keeps time,
- * session_talk.c holds the conversation, and session_links.c makes the data links.
+ * session_talk.c holds the conversation, session_links.c makes the data links, and
+ * session_fallback.c chooses their transport.
  */
 #pragma once
 
@@ -38,16 +39,28 @@ struct wishes {
 	size_t first, count, capacity;
 };
 
-enum dialling_stage { DIALLING_IDLE, DIALLING_INVITING, DIALLING_CONNECTING };
+enum dialling_stage { DIALLING_IDLE, DIALLING_INVITING, DIALLING_CONNECTING, DIALLING_PROBING };
+
+enum link_kind { LINK_RDMA, LINK_TCP, LINK_TCP_SMALL };
 
 struct dialling {
 	struct dial_order order;
 	struct session *session;
 	struct dial *dial;
 	enum dialling_stage stage;
-	bool rdma;
-	bool trial; /* only to learn whether RDMA works */
+	enum link_kind kind;
+	bool trial; /* only to learn whether that kind works again */
 	uint64_t cookie, deadline_ns;
+	uint64_t probe_began_ns, heartbeats_before;
+};
+
+struct fallback {
+	bool shun_rdma, small_segments; /* each until a trial works */
+	char no_rdma[SESSION_REASON_BYTES];
+	uint64_t trial_due_ns, trial_interval_ns;
+	bool tcp_trial_is_next;
+	uint64_t link_failed_ns;    /* if that is what ended the last connection */
+	uint64_t unproven_until_ns; /* no trial of RDMA until then, unless it can test writes */
 };
 
 struct session {
@@ -91,8 +104,8 @@ struct session {
 	struct dialling dials[SESSION_DIALS_MAX];
 	bool asked_rdma;  /* in this connection's hello */
 	bool linked_rdma; /* since `up` */
-	bool shun_rdma;	  /* until a trial works */
-	uint64_t trial_due_ns, trial_interval_ns;
+	struct fallback fallback;
+	struct wire_slab probe; /* the donor's probe page, or one of our slabs, or none */
 };
 
 /* session.c */
@@ -118,10 +131,20 @@ int talk_invite(struct session *session, unsigned dial, unsigned tokens, struct 
 
 /* session_links.c */
 
-int links_before_hello(struct session *session, struct error *error);
-int links_after_welcome(struct session *session, struct error *error);
 int links_take_tokens(struct session *session, unsigned index, const struct wire_tokens *tokens,
 		      struct error *error);
 int links_tick(struct session *session, uint64_t now_ns, uint64_t late_ns, struct error *error);
 uint64_t links_due_ns(const struct session *session);
 void links_cancel(struct session *session);
+
+/* session_fallback.c */
+
+int fallback_before_hello(struct session *session, struct error *error);
+int fallback_after_welcome(struct session *session, struct error *error);
+enum link_kind fallback_kind(const struct session *session); /* for the next link */
+bool fallback_exists(const struct session *session, enum link_kind kind);
+void fallback_take(struct session *session, enum link_kind failed, const struct error *why);
+bool fallback_trial_is_due(struct session *session, uint64_t now_ns, enum link_kind *kind);
+
+/* `why` is NULL if it worked. */
+void fallback_trial_ended(struct session *session, enum link_kind kind, const struct error *why);

@@ -52,6 +52,8 @@ void session_lease(struct session *session, uint64_t label, uint64_t bytes)
 
 void session_release(struct session *session, uint64_t slab_id)
 {
+	if (slab_id == session->probe.id)
+		session->probe.id = 0;
 	session_wish(session, &session->wishes,
 		     (struct wish){ .type = WIRE_RELEASE, .what = slab_id });
 }
@@ -110,7 +112,7 @@ int talk_invite(struct session *session, unsigned dial, unsigned tokens, struct 
 int talk_greet(struct session *session, struct error *error)
 {
 	struct wire_message message = { .type = WIRE_HELLO, .hello = session->config.hello };
-	int result = links_before_hello(session, error);
+	int result = fallback_before_hello(session, error);
 
 	message.hello.version_min = WIRE_VERSION_MIN;
 	message.hello.version_max = WIRE_VERSION_MAX;
@@ -260,6 +262,7 @@ static int on_welcome(struct session *session, const struct wire_welcome *welcom
 	if (result)
 		return result;
 	session->welcome = *welcome;
+	session->probe = welcome->probe;
 	session->slow_greetings = 0;
 	session->slab_count = 0;
 	session->rtt_count = 0;
@@ -271,7 +274,7 @@ static int on_welcome(struct session *session, const struct wire_welcome *welcom
 		return say_goodbye(session, error);
 	session->stage = SESSION_LISTING;
 	/* A heartbeat first, since links are sized by the round trip. */
-	result = links_after_welcome(session, error);
+	result = fallback_after_welcome(session, error);
 	if (!result)
 		result = beat(session, error);
 	return result ? result : ask_list(session, 0, error);
@@ -292,6 +295,13 @@ static bool reserve_slabs(struct session *session, size_t count)
 	return slabs != NULL;
 }
 
+/* An older donor has no probe page, but reading a slab tests much the same. */
+static void offer_for_probes(struct session *session, const struct wire_slab *slab)
+{
+	if (!session->probe.id)
+		session->probe = *slab;
+}
+
 static int on_list(struct session *session, uint64_t last_id, const struct wire_slabs *list,
 		   struct error *error)
 {
@@ -304,6 +314,7 @@ static int on_list(struct session *session, uint64_t last_id, const struct wire_
 			return nonsense(session, "its slabs are out of order", error);
 		last_id = list->slabs[i].id;
 		session->slabs[session->slab_count++] = list->slabs[i];
+		offer_for_probes(session, &list->slabs[i]);
 	}
 	if (list->more)
 		return ask_list(session, last_id, error);
@@ -329,6 +340,7 @@ static int on_lease(struct session *session, struct wish wish, const struct wire
 		return nonsense(session, "it lent another slab than was asked for", error);
 	/* Now, so that a reconnection need not allocate while memory is short. */
 	reserve_slabs(session, ++session->slab_count);
+	offer_for_probes(session, slab);
 	session->events.leased(session->context, wish.what, slab, NULL);
 	return 0;
 }

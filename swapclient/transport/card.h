@@ -32,6 +32,16 @@ struct region {
 	enum region_use use;
 };
 
+/*
+ * What all probes send and receive. It is registered along with each card, so a reconnection pins
+ * nothing. The sink may get a slab's bytes, which must not go on to another donor.
+ */
+struct probe_pages {
+	uint8_t zeros[PAGE_BYTES], sink[PAGE_BYTES];
+};
+
+const struct region *region_of_probe_pages(void);
+
 /* `verbs` comes from librdmacm. The first use of a device registers every region, slowly. */
 int card_take(struct card **taken, struct ibv_context *verbs, struct error *error);
 void card_give(struct card *card);

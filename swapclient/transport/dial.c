@@ -20,6 +20,14 @@ static int cannot_connect(const struct route *route, int code, struct error *err
 		    code == ECONNREFUSED ? ". Is a donor running and listening there?" : "");
 }
 
+int route_loses_pages(const struct route *route, bool rdma, struct error *error)
+{
+	return fail(
+		error, ETIMEDOUT,
+		"%s to %s connects, but whole pages do not get through. Check that both ends and every switch between them have the same MTU",
+		rdma ? "RDMA" : "TCP", endpoint_format(&route->target).text);
+}
+
 static void set_option(int fd, int level, int name, int value)
 {
 	setsockopt(fd, level, name, &value, sizeof(value));
@@ -52,6 +60,8 @@ int route_connect(const struct route *route, struct error *error)
 	if (fd < 0)
 		return cannot_connect(route, errno, error);
 	set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+	if (route->small_segments)
+		set_option(fd, IPPROTO_TCP, TCP_MAXSEG, ROUTE_SMALL_SEGMENT_BYTES);
 	if (route->traffic_class && family == AF_INET6)
 		set_option(fd, IPPROTO_IPV6, IPV6_TCLASS, (int)route->traffic_class);
 	else if (route->traffic_class)

@@ -1,6 +1,9 @@
 /*
  * Makes a link to a donor without blocking. The thread that runs the loop owns a dial.
  * A dial keeps no deadline: its owner cancels it.
+ *
+ * Connecting takes only small packets, so a dial ends with a probe, which sends packets of the
+ * largest size both ways. It writes to no slab but the donor's probe page.
  */
 #pragma once
 
@@ -12,10 +15,14 @@
 /* The most connections that one link is made of. Each takes a token. */
 enum { DIAL_LANES_MAX = 16 };
 
+/* With its headers, a TCP segment of this size fits the least MTU that IPv6 allows. */
+enum { ROUTE_SMALL_SEGMENT_BYTES = 1200 };
+
 struct route {
 	union endpoint target;
 	union endpoint source; /* family 0: any */
 	unsigned traffic_class;
+	bool small_segments; /* TCP, both ways, for a path that loses large packets in silence */
 };
 
 /* It must stay until the dial has ended. */
@@ -27,6 +34,10 @@ struct dial_order {
 	uint16_t version;
 	unsigned token_count;
 	uint8_t tokens[DIAL_LANES_MAX][WIRE_TOKEN_BYTES];
+	struct wire_slab probe; /* the probe page, or a slab to read; id 0: no probe */
+
+	/* Called from loop_run when only the probe is left. It may not cancel the dial. */
+	void (*connected)(struct dial_order *order);
 
 	/* Called once, from loop_run, with a link or a reason. The dial is gone by then. */
 	void (*done)(struct dial_order *order, struct link *link, const struct error *why);
@@ -57,6 +68,9 @@ bool dial_has_rdma(void);
 unsigned dial_rdma_tokens(unsigned depth, uint64_t rtt_ns);
 
 struct wire_join dial_join(const struct dial_order *order, unsigned lane);
+
+/* The error for a path that carries small packets and no pages. Its code is ETIMEDOUT. */
+int route_loses_pages(const struct route *route, bool rdma, struct error *error);
 
 /* Starts a non-blocking TCP connection, and returns its socket. */
 int route_connect(const struct route *route, struct error *error);

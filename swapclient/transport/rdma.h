@@ -87,6 +87,14 @@ bool rdma_ids_are_waiting(void);
 int rdma_dial_start(struct dial **started, struct loop *loop, struct dial_order *order,
 		    struct error *error);
 
+/*
+ * The probe of a link whose lanes all stand. The first returns how many completions to expect. Call
+ * the second whenever the completion channel is readable; it counts them off.
+ */
+int rdma_probe_start(struct rdma_link *rdma, const struct dial_order *order, struct error *error);
+int rdma_probe_poll(struct rdma_link *rdma, const struct dial_order *order, unsigned *pending,
+		    struct error *error);
+
 /* Makes a zeroed struct a link that can be destroyed, however far its building gets. */
 void rdma_link_init(struct rdma_link *rdma);
 

@@ -25,6 +25,8 @@ struct rdma_dial {
 	struct watch watch;
 	struct rdma_link *rdma;
 	unsigned established;
+	unsigned
+		probe_pending; /* completions; while there are any, the watch is on their channel */
 };
 
 bool dial_has_rdma(void)
@@ -309,6 +311,37 @@ static int take_events(struct rdma_dial *dial, struct error *error)
 	return 1;
 }
 
+/* These two return 1 once the link is ready. */
+static int start_probe(struct rdma_dial *dial, struct error *error)
+{
+	if (!dial->order->probe.id)
+		return 1;
+	loop_forget(dial->loop, &dial->watch);
+
+	int result = loop_watch(dial->loop, &dial->watch, dial->rdma->bell->fd, EPOLLIN);
+
+	if (result)
+		return trouble(dial, "cannot wait for the connection", -result, error);
+	result = rdma_probe_start(dial->rdma, dial->order, error);
+	if (result < 0)
+		return result;
+	dial->probe_pending = (unsigned)result;
+	dial->order->connected(dial->order);
+	return 0;
+}
+
+static int advance(struct rdma_dial *dial, struct error *error)
+{
+	int result;
+
+	if (dial->probe_pending) {
+		result = rdma_probe_poll(dial->rdma, dial->order, &dial->probe_pending, error);
+		return result ? result : !dial->probe_pending;
+	}
+	result = take_events(dial, error);
+	return result > 0 ? start_probe(dial, error) : result;
+}
+
 static void cancel(struct dial *base)
 {
 	struct rdma_dial *dial = container_of(base, struct rdma_dial, dial);
@@ -324,7 +357,7 @@ static void on_ready(struct watch *watch, uint32_t events)
 	struct rdma_dial *dial = container_of(watch, struct rdma_dial, watch);
 	struct dial_order *order = dial->order;
 	struct error error;
-	int result = take_events(dial, &error);
+	int result = advance(dial, &error);
 	struct link *link = result > 0 ? &dial->rdma->link : NULL;
 
 	(void)events;

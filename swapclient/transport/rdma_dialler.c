@@ -22,7 +22,7 @@ struct call {
 	struct dial_order *order;
 	struct loop *loop;
 	struct letterbox answers;
-	struct letter begin, answer, end;
+	struct letter begin, connected, answer, end;
 	atomic_bool abandoned;
 
 	/* The dialler's, until the answer. */
@@ -130,6 +130,20 @@ static void on_dialled(struct dial_order *order, struct link *link, const struct
 	letterbox_post(&call->answers, &call->answer, on_answer);
 }
 
+static void on_connected_letter(struct letter *letter)
+{
+	struct dial_order *order = container_of(letter, struct call, connected)->order;
+
+	order->connected(order);
+}
+
+static void on_connected(struct dial_order *order)
+{
+	struct call *call = container_of(order, struct call, copy);
+
+	letterbox_post(&call->answers, &call->connected, on_connected_letter);
+}
+
 static void on_begin(struct letter *letter)
 {
 	struct call *call = container_of(letter, struct call, begin);
@@ -149,6 +163,7 @@ int dial_rdma(struct dial **started, struct loop *loop, struct dial_order *order
 	*call = (struct call){
 		.dial.cancel = let_go, .order = order, .loop = loop, .copy = *order
 	};
+	call->copy.connected = on_connected;
 	call->copy.done = on_dialled;
 	if (start_once(error) < 0 || letterbox_init(&call->answers, loop, error) < 0) {
 		free(call);

@@ -10,7 +10,16 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct card cards[CARDS_MAX];
-static struct region *regions;
+static _Alignas(PAGE_BYTES) struct probe_pages probe_pages;
+static struct region probe_region = { .base = &probe_pages,
+				      .bytes = sizeof(probe_pages),
+				      .use = REGION_ANY };
+static struct region *regions = &probe_region;
+
+const struct region *region_of_probe_pages(void)
+{
+	return &probe_region;
+}
 
 static int enrol(struct region *region, const struct card *card, struct error *error)
 {
