@@ -110,27 +110,42 @@ int address_parse(const char *text, struct address *address, struct error *error
 	return parse(text, &parts, address, error);
 }
 
-static void add_endpoint(struct address *address, const struct addrinfo *found, uint16_t port)
+bool address_is_name(const struct address *address)
+{
+	struct in_addr parsed;
+	struct parts parts;
+
+	return !split(address->text, &parts) && !parts.v6 &&
+	       inet_pton(AF_INET, parts.host, &parsed) != 1;
+}
+
+/* Returns the new count. */
+static unsigned add_endpoint(union endpoint *endpoints, unsigned count,
+			     const struct addrinfo *found, uint16_t port)
 {
 	union endpoint endpoint;
 
-	if (address->count == ENDPOINTS_MAX || found->ai_addrlen > sizeof(endpoint))
-		return;
+	if (found->ai_addrlen > sizeof(endpoint))
+		return count;
 	memset(&endpoint, 0, sizeof(endpoint));
 	memcpy(&endpoint, found->ai_addr, found->ai_addrlen);
 	endpoint_set_port(&endpoint, port);
-	for (uint32_t i = 0; i < address->count; i++)
-		if (endpoint_equal(&address->endpoints[i], &endpoint))
-			return;
-	address->endpoints[address->count++] = endpoint;
+	for (unsigned i = 0; i < count; i++)
+		if (endpoint_equal(&endpoints[i], &endpoint))
+			return count;
+	endpoints[count] = endpoint;
+	return count + 1;
 }
 
-int address_resolve(const char *text, struct address *address, struct error *error)
+int address_look_up(const char *text, union endpoint *endpoints, unsigned capacity,
+		    struct error *error)
 {
 	struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *list;
+	struct address address;
 	struct parts parts;
+	unsigned count = 0;
 
-	if (parse(text, &parts, address, error) < 0)
+	if (parse(text, &parts, &address, error) < 0)
 		return error_result(error);
 
 	int status = getaddrinfo(parts.host, NULL, &hints, &list);
@@ -140,9 +155,22 @@ int address_resolve(const char *text, struct address *address, struct error *err
 			    "cannot look up %s: %s. Check the name, or give an IP address",
 			    parts.host,
 			    status == EAI_SYSTEM ? strerror(errno) : gai_strerror(status));
-	for (const struct addrinfo *found = list; found; found = found->ai_next)
-		add_endpoint(address, found, (uint16_t)parts.port);
+	for (const struct addrinfo *found = list; found && count < capacity; found = found->ai_next)
+		count = add_endpoint(endpoints, count, found, (uint16_t)parts.port);
 	freeaddrinfo(list);
+	return (int)count;
+}
+
+int address_resolve(const char *text, struct address *address, struct error *error)
+{
+	if (address_parse(text, address, error) < 0)
+		return error_result(error);
+
+	int count = address_look_up(address->text, address->endpoints, ENDPOINTS_MAX, error);
+
+	if (count < 0)
+		return count;
+	address->count = (uint32_t)count;
 	return 0;
 }
 

@@ -31,6 +31,13 @@ int address_parse(const char *text, struct address *address, struct error *error
 /* address_parse, then a look-up that may block: never on a queue or control thread. */
 int address_resolve(const char *text, struct address *address, struct error *error);
 
+/* The look-up alone, for a name that may have more than ENDPOINTS_MAX. Returns how many. */
+int address_look_up(const char *text, union endpoint *endpoints, unsigned capacity,
+		    struct error *error);
+
+/* Whether its host is a name, whose endpoints may change, and not an IP address. */
+bool address_is_name(const struct address *address);
+
 socklen_t endpoint_bytes(const union endpoint *endpoint);
 uint16_t endpoint_port(const union endpoint *endpoint);
 void endpoint_set_port(union endpoint *endpoint, uint16_t port);

@@ -18,6 +18,8 @@
 /* A host that is short of memory can take seconds over a handshake. */
 #define HANDSHAKE_NS (6 * SECOND)
 
+#define LOOKUP_POLL_NS (5 * MILLISECOND)
+
 enum { WISHES_AT_FIRST = 64, MESSAGES_PER_TURN = 256 };
 
 uint64_t session_patience_ns(const struct session *session)
@@ -50,11 +52,6 @@ static void hang_up(struct session *session)
 	session->heartbeat_id = 0;
 }
 
-static void next_endpoint(struct session *session)
-{
-	session->endpoint = (session->endpoint + 1) % session->facts.address.count;
-}
-
 static uint64_t next_back_off(struct session *session, uint64_t now_ns)
 {
 	uint16_t dice;
@@ -68,20 +65,26 @@ static uint64_t next_back_off(struct session *session, uint64_t now_ns)
 	return session->back_off_ns - session->back_off_ns / 4 * dice / UINT16_MAX;
 }
 
-void session_drop(struct session *session, const struct error *why)
+static void end_connection(struct session *session, const struct error *why)
 {
 	if (session->stage == SESSION_DROPPED || session->stage == SESSION_LEFT)
 		return;
 
 	uint64_t now_ns = clock_ns();
 
-	if (session->stage != SESSION_UP || why->code == ETIMEDOUT)
-		next_endpoint(session);
 	session->deadline_ns = now_ns + next_back_off(session, now_ns);
 	session->why = *why;
 	session->fallback.link_failed_ns = 0;
 	session->stage = SESSION_DROPPED;
 	hang_up(session);
+}
+
+void session_drop(struct session *session, const struct error *why)
+{
+	if (session->stage == SESSION_UP ? why->code == ETIMEDOUT :
+					   session->stage < SESSION_DROPPED)
+		endpoints_advance(session);
+	end_connection(session, why);
 }
 
 void session_finish(struct session *session)
@@ -108,27 +111,40 @@ static int watch_channel(struct session *session, struct error *error)
 }
 
 /* One attempt tries every endpoint that takes no connection. It fails with the first reason. */
+static void try_next_endpoint(struct session *session, uint64_t now_ns)
+{
+	struct error first = session->why;
+
+	endpoints_refresh(session);
+	if (session->endpoints.tried < session->endpoints.count) {
+		session->stage = SESSION_RESTING;
+		session->deadline_ns = 0;
+	} else if (endpoints_await_lookup(session, now_ns)) {
+		session->stage = SESSION_RESOLVING;
+		session->deadline_ns = now_ns + LOOKUP_POLL_NS;
+	} else {
+		end_connection(session, &first);
+	}
+}
+
 static void endpoint_failed(struct session *session, const struct error *why)
 {
-	if (!session->endpoints_tried)
-		session->why = *why;
-	if (++session->endpoints_tried >= session->facts.address.count) {
-		struct error first = session->why;
+	uint64_t now_ns = clock_ns();
 
-		session_drop(session, &first);
-		return;
-	}
+	if (!session->endpoints.tried++)
+		session->why = *why;
 	hang_up(session);
-	next_endpoint(session);
-	session->stage = SESSION_RESTING;
-	session->deadline_ns = 0;
+	endpoints_advance(session);
+	endpoints_look_up(session, now_ns);
+	try_next_endpoint(session, now_ns);
 }
 
 static void start_connecting(struct session *session, uint64_t now_ns)
 {
 	struct error error;
 
-	session->route.target = session->facts.address.endpoints[session->endpoint];
+	endpoints_refresh(session);
+	session->route.target = endpoints_current(session)->at;
 	session->stage = SESSION_CONNECTING;
 	session->deadline_ns = now_ns + max_u64(CONNECT_NS, session_patience_ns(session));
 	session->fd = route_connect(&session->route, &error);
@@ -207,6 +223,9 @@ static void run_out(struct session *session, uint64_t now_ns)
 	case SESSION_RESTING:
 		start_connecting(session, now_ns);
 		return;
+	case SESSION_RESOLVING:
+		try_next_endpoint(session, now_ns);
+		return;
 	case SESSION_CONNECTING:
 		error_set(
 			&error, ETIMEDOUT, false,
@@ -244,10 +263,14 @@ static int converse(struct session *session, uint64_t now_ns, uint64_t late_ns, 
 
 static void announce_drop(struct session *session)
 {
+	const struct error *lookup = &session->endpoints.lookup_failure;
 	struct error why = session->why;
 
+	if (lookup->code)
+		error_set(&why, why.code, why.usage, "%s (and %s)", why.text, lookup->text);
 	session->stage = SESSION_RESTING;
-	session->endpoints_tried = 0;
+	session->endpoints.tried = 0;
+	endpoints_look_up(session, clock_ns());
 	session->events.down(session->context, &why);
 }
 
@@ -296,7 +319,6 @@ int session_create(struct session **created, struct loop *loop, const struct ses
 	session->events = *events;
 	session->context = context;
 	session->loop = loop;
-	session->facts.address = config->address;
 	memcpy(session->welcome.host, config->host, sizeof(config->host));
 	session->route.source = config->source;
 	session->route.traffic_class = config->traffic_class;
@@ -305,7 +327,7 @@ int session_create(struct session **created, struct loop *loop, const struct ses
 	session->watch.ready = on_ready;
 	session->fd = -1;
 	session->due_ns = NEVER;
-	if (wishes_reserve(&session->wishes, WISHES_AT_FIRST) ||
+	if (endpoints_init(session) || wishes_reserve(&session->wishes, WISHES_AT_FIRST) ||
 	    wishes_reserve(&session->link_wishes, WISHES_AT_FIRST)) {
 		session_destroy(session);
 		return fail(error, ENOMEM, "cannot start a session: out of memory");
@@ -320,6 +342,7 @@ void session_destroy(struct session *session)
 		return;
 	hang_up(session);
 	key_wipe(&session->config.key);
+	lookup_destroy(session->endpoints.lookup);
 	free(session->wishes.items);
 	free(session->link_wishes.items);
 	free(session->slabs);
@@ -328,14 +351,12 @@ void session_destroy(struct session *session)
 
 void session_reset(struct session *session, const char *why)
 {
-	unsigned endpoint = session->endpoint;
 	struct error error;
 
 	if (session->stage == SESSION_LEFT)
 		return;
 	error_set(&error, ECONNRESET, false, "%s", why);
-	session_drop(session, &error);
-	session->endpoint = endpoint;
+	end_connection(session, &error);
 	session->deadline_ns = 0;
 }
 
@@ -352,21 +373,6 @@ void session_set_timeout(struct session *session, uint64_t timeout_ns)
 void session_expect_store(struct session *session, const uint8_t store_id[ID_BYTES])
 {
 	memcpy(session->config.hello.store_id, store_id, ID_BYTES);
-}
-
-void session_hint(struct session *session, const union endpoint *endpoint)
-{
-	struct address *address = &session->facts.address;
-	unsigned place = 0;
-
-	while (place < address->count && !endpoint_equal(&address->endpoints[place], endpoint))
-		place++;
-	if (place == ENDPOINTS_MAX)
-		place--;
-	address->endpoints[place] = *endpoint;
-	address->count = (uint32_t)max_u64(address->count, place + 1);
-	if (session->stage == SESSION_RESTING)
-		session->endpoint = place;
 }
 
 const struct session_facts *session_facts(const struct session *session)

@@ -1,7 +1,8 @@
 /*
  * A client's session with one donor: it connects, says hello, lists its slabs, makes data links,
  * sends heartbeats, and after any failure starts again, for ever, with back-off. It knows nothing
- * of volumes. The thread that runs its loop owns it. No call blocks.
+ * of volumes. While the donor is away, its name is looked up again. The thread that runs its loop
+ * owns it. No call blocks.
  *
  * Events come only from loop_run and session_tick, never from inside another call here. A handler
  * may call anything here but session_destroy.
@@ -74,7 +75,8 @@ struct session_facts {
 	bool can_upgrade; /* a trial shows that a faster path works now: session_reset */
 	char fallback[SESSION_REASON_BYTES]; /* why it took TCP, or small segments; or empty */
 	char fingerprint[24];		     /* of the key that the connection uses */
-	struct address address;		     /* with the endpoints that the donor has told of */
+	struct address address;	  /* where the donor last answered, and other likely endpoints */
+	unsigned given_endpoints; /* how many of those come before the first that the donor told */
 
 	/* From the donor's latest standing. */
 	uint64_t orphaned_bytes; /* the room that absent clients keep from this session */

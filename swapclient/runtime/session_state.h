@@ -1,12 +1,13 @@
 /*
  * What the parts of a session share, and nobody else sees. session.c connects and keeps time,
- * session_talk.c holds the conversation, session_links.c makes the data links, and
- * session_fallback.c chooses their transport.
+ * session_endpoints.c knows where to, session_talk.c holds the conversation, session_links.c makes
+ * the data links, and session_fallback.c chooses their transport.
  */
 #pragma once
 
 #include "common/channel.h"
 #include "common/clock.h"
+#include "swapclient/runtime/resolver.h"
 #include "swapclient/runtime/session.h"
 #include "swapclient/transport/dial.h"
 
@@ -18,6 +19,7 @@ enum { SESSION_ASKED_MAX = 32, SESSION_DIALS_MAX = 4, SESSION_RTT_SAMPLES = 8 };
 enum session_stage {
 	SESSION_RESTING,    /* until the next attempt */
 	SESSION_CONNECTING, /* TCP */
+	SESSION_RESOLVING,  /* no endpoint took the connection, but the name may have others */
 	SESSION_GREETING,   /* TLS and hello */
 	SESSION_LISTING,
 	SESSION_UP,
@@ -63,6 +65,28 @@ struct fallback {
 	uint64_t unproven_until_ns; /* no trial of RDMA until then, unless it can test writes */
 };
 
+enum origin {
+	ORIGIN_GIVEN,	 /* by the user, or by the name */
+	ORIGIN_OUTDATED, /* the name has it no more */
+	ORIGIN_TOLD,	 /* by the donor */
+	ORIGIN_HINTED,	 /* by the owner */
+};
+
+enum { SESSION_ENDPOINTS_MAX = LOOKUP_ENDPOINTS_MAX + ENDPOINTS_MAX + WIRE_ENDPOINTS_MAX };
+
+struct endpoints {
+	struct candidate {
+		union endpoint at;
+		enum origin origin;
+	} each[SESSION_ENDPOINTS_MAX];
+	unsigned count, current;
+	unsigned tried; /* in this attempt */
+
+	struct lookup *lookup; /* NULL for an IP address */
+	uint64_t lookup_due_ns, lookup_interval_ns, await_until_ns;
+	struct error lookup_failure; /* of the latest, if its code is set */
+};
+
 struct session {
 	struct session_config config;
 	struct session_events events;
@@ -75,7 +99,7 @@ struct session {
 	uint64_t due_ns;      /* what session_tick last returned */
 	uint64_t up_since_ns, back_off_ns;
 	unsigned slow_greetings;
-	unsigned endpoint, endpoints_tried;
+	struct endpoints endpoints;
 	bool leaving;
 	struct error why; /* it was dropped */
 
@@ -115,6 +139,26 @@ void session_drop(struct session *session, const struct error *why);
 void session_finish(struct session *session); /* after the donor's answer to goodbye */
 uint64_t session_patience_ns(const struct session *session);
 uint64_t session_handshake_ns(const struct session *session);
+
+/* session_endpoints.c */
+
+int endpoints_init(struct session *session);
+void endpoints_advance(struct session *session);
+
+/* After a failure: has the name looked up again, unless that was done a moment ago. */
+void endpoints_look_up(struct session *session, uint64_t now_ns);
+bool endpoints_await_lookup(const struct session *session, uint64_t now_ns);
+
+/* Between connections: takes a look-up's answer. New endpoints are tried next. */
+void endpoints_refresh(struct session *session);
+
+/* The right donor has answered at the current endpoint. */
+void endpoints_confirm(struct session *session, const struct wire_welcome *welcome);
+
+static inline const struct candidate *endpoints_current(const struct session *session)
+{
+	return &session->endpoints.each[session->endpoints.current];
+}
 
 /* session_talk.c. After a failure, the caller drops the connection. */
 

@@ -198,41 +198,11 @@ static int refusal(const struct wire_error *answer, struct error *error)
 		    text_escape(text, sizeof(text), answer->text));
 }
 
-static void learn_endpoint(struct session *session, const struct wire_endpoint *told)
-{
-	struct address *address = &session->facts.address;
-	union endpoint endpoint = { 0 };
-
-	if (told->family == 4) {
-		endpoint.v4.sin_family = AF_INET;
-		memcpy(&endpoint.v4.sin_addr, told->address, sizeof(endpoint.v4.sin_addr));
-		if (!endpoint.v4.sin_addr.s_addr)
-			return;
-	} else if (told->family == 6) {
-		endpoint.v6.sin6_family = AF_INET6;
-		memcpy(&endpoint.v6.sin6_addr, told->address, sizeof(endpoint.v6.sin6_addr));
-		if (IN6_IS_ADDR_UNSPECIFIED(&endpoint.v6.sin6_addr) ||
-		    IN6_IS_ADDR_LINKLOCAL(&endpoint.v6.sin6_addr))
-			return;
-	} else {
-		return;
-	}
-	endpoint_set_port(&endpoint, told->port);
-	/* Its loopback is not ours, and the local key holds nowhere else. */
-	if (endpoint_is_loopback(&endpoint) ? !endpoint_is_loopback(&session->route.target) :
-					      session->config.key.local)
-		return;
-	for (unsigned i = 0; i < address->count; i++)
-		if (endpoint_equal(&address->endpoints[i], &endpoint))
-			return;
-	if (address->count < ENDPOINTS_MAX)
-		address->endpoints[address->count++] = endpoint;
-}
-
 static int check_welcome(const struct session *session, const struct wire_welcome *welcome,
 			 struct error *error)
 {
 	struct endpoint_text where = endpoint_format(&session->route.target);
+	enum origin origin = endpoints_current(session)->origin;
 	char text[4 * NAME_BYTES];
 
 	if (welcome->version < WIRE_VERSION_MIN || welcome->version > WIRE_VERSION_MAX)
@@ -241,9 +211,11 @@ static int check_welcome(const struct session *session, const struct wire_welcom
 			"%s (ramspan %s) speaks protocol %u, and this ramspan %s speaks %d to %d. Upgrade the older one",
 			where.text, text_escape(text, sizeof(text), welcome->software),
 			welcome->version, RAMSPAN_SOFTWARE, WIRE_VERSION_MIN, WIRE_VERSION_MAX);
-	/* From here a donor's private address may be another's, which would seem to have lost all.
+	/*
+	 * A donor's private address may be another's from here, and so may one that its name has
+	 * left. That donor would seem to have lost all.
 	 */
-	if (session->endpoint + session->config.told_endpoints >= session->config.address.count &&
+	if ((origin == ORIGIN_TOLD || origin == ORIGIN_OUTDATED) &&
 	    strcmp(welcome->host, session->welcome.host) != 0)
 		return fail(error, EHOSTUNREACH, "%s leads to another donor, on %s", where.text,
 			    text_escape(text, sizeof(text), welcome->host));
@@ -268,8 +240,7 @@ static int on_welcome(struct session *session, const struct wire_welcome *welcom
 	session->rtt_count = 0;
 	text_copy(session->facts.fingerprint, sizeof(session->facts.fingerprint),
 		  fingerprint ? fingerprint : "");
-	for (unsigned i = 0; i < WIRE_ENDPOINTS_MAX; i++)
-		learn_endpoint(session, &welcome->endpoints[i]);
+	endpoints_confirm(session, welcome);
 	if (session->leaving)
 		return say_goodbye(session, error);
 	session->stage = SESSION_LISTING;
