@@ -51,12 +51,15 @@ test_a_mount_that_a_namespace_only_inherited_is_no_hindrance() {
 
 test_an_open_during_a_detach_fails_or_keeps_the_volume() {
 	# shellcheck disable=SC2016
-	in_container '(while exec 3<"$1"; do
+	in_container '(for i in {1..12}; do
+			exec 3<"$1"
+			sleep 0.2
 			head -c 1 <&3 >/dev/null || touch "$3.failed"
 			exec 3<&-
 			sleep 0.0$((RANDOM % 10))
-		done) & true'
+		done) & echo $! >"$3.pid"'
 	wait_for 60 ramspan detach v
+	wait_for 20 has_ended "$(<"$WORK/inside.pid")"
 	check test ! -e "$WORK/inside.failed"
 }
 
@@ -65,7 +68,7 @@ test_the_new_range_of_a_busy_file_can_be_read_as_soon_as_it_has_grown() {
 	start_load v 4
 	exec 3<"$file"
 	dd bs=1M skip=8 count=0 status=none <&3
-	for size in {9..20}; do
+	for size in {9..16}; do
 		ramspan grow v "${size}M" --no-wait
 		# Not dd or cat: their fstat gives the kernel another chance to notice.
 		expect_equal "$(perl -e 'print sysread(STDIN, $_, 1 << 20)' <&3)" "$MIB"

@@ -44,8 +44,10 @@ changes_are() {
 }
 
 no_command_is_left() {
-	! grep -lsaF "RAMSPAN_RUNTIME_DIR=$RAMSPAN_RUNTIME_DIR" \
-		$(pgrep -x ramspan | sed 's|.*|/proc/&/environ|') /dev/null
+	local name
+	while read -r name; do
+		! grep -qsaF "=$RAMSPAN_RUNTIME_DIR" "${name%comm}environ" || return 1
+	done < <(grep -lsx ramspan /proc/[0-9]*/comm || true)
 }
 
 test_commands_pass_adds_that_wait_and_an_interrupted_add_is_not_done() {
