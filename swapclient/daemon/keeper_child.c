@@ -3,6 +3,7 @@
 #include "swapclient/daemon/keeper_state.h"
 #include "swapclient/daemon/server.h"
 #include "swapclient/runtime/arena.h"
+#include "swapclient/runtime/resolver.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,6 +27,7 @@ static void stand_by(const struct keeper *keeper, int socket)
 	sigset_t signals;
 
 	prctl(PR_SET_NAME, "ramspan-standby");
+	resolver_prepare();
 	reserve_heap(excess_u64(keeper->needs.heap_bytes, reserve_heap_size()));
 	reserve_for_revival((unsigned)keeper->needs.threads,
 			    keeper->held_ledger.bytes + keeper->held_arena.bytes);

@@ -6,6 +6,7 @@
 #include "swapclient/daemon/message.h"
 #include "swapclient/daemon/reserve.h"
 #include "swapclient/daemon/server_state.h"
+#include "swapclient/runtime/resolver.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -63,6 +64,7 @@ static void announce(struct server *server)
 	json_object_put(paths);
 	if (!server->host.resumed)
 		tell_cost(server, &message.error);
+	resolver_prepare();
 	reserve_heap(HEAP_HEADROOM_BYTES);
 	message_send(server->start->keeper, &message, -1);
 }

@@ -103,7 +103,7 @@ static void host_link(void *context, unsigned donor)
 
 static void host_reset(void *context, unsigned donor, const char *why)
 {
-	session_reset(rouse(context, donor), why);
+	session_link_failed(rouse(context, donor), why);
 }
 
 static int host_region(void *context, void *base, size_t bytes, const struct region **region,
@@ -241,7 +241,7 @@ static uint64_t tick_sessions(struct log_service *service)
 		}
 		if (service->log && session_facts(session)->can_upgrade &&
 		    !session_facts(session)->key_dropped)
-			session_reset(session, "RDMA works again");
+			session_reset(session, "a faster path works again");
 		due_ns = min_u64(due_ns, session_tick(session, clock_ns()));
 	}
 	return due_ns;

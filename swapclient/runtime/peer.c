@@ -23,20 +23,19 @@ static const char *name_of(const struct peer *peer)
 	return donor_of(peer)->record->address.text;
 }
 
-/* The first endpoints never change, so a kill at any point leaves a usable list. */
-static void remember_endpoints(struct address *known, const struct address *told)
+/* So that a revived client starts where this one found the donor, whatever its name does then. */
+static void remember_endpoints(const struct peer *peer)
 {
-	for (uint32_t i = 0; i < told->count && known->count < ENDPOINTS_MAX; i++) {
-		bool is_new = true;
+	const struct session_facts *facts = session_facts(peer->session);
+	struct donor_record *record = donor_of(peer)->record;
+	bool changed = record->address.count != facts->address.count;
 
-		for (uint32_t j = 0; j < known->count; j++)
-			is_new &= !endpoint_equal(&known->endpoints[j], &told->endpoints[i]);
-		if (!is_new)
-			continue;
-		known->endpoints[known->count] = told->endpoints[i];
-		atomic_signal_fence(memory_order_release);
-		known->count++;
-	}
+	for (uint32_t i = 0; i < facts->address.count; i++)
+		changed |= !endpoint_equal(&record->address.endpoints[i],
+					   &facts->address.endpoints[i]);
+	if (changed)
+		donor_set_address(&peer->client->volume, peer->index, &facts->address);
+	record->given_endpoints = facts->given_endpoints;
 }
 
 void peer_link(struct peer *peer, const struct queue *queue)
@@ -70,8 +69,7 @@ static void on_up(void *context, const struct wire_welcome *welcome, const struc
 			    text_size(lost * client->volume.slab_bytes).text);
 	session_expect_store(peer->session, welcome->store_id);
 	peer->newcomer.replaces_ns = 0;
-	remember_endpoints(&donor_of(peer)->record->address,
-			   &session_facts(peer->session)->address);
+	remember_endpoints(peer);
 	text_copy(peer->tenant, sizeof(peer->tenant), welcome->tenant);
 	peer->local = memcmp(welcome->boot_id, client->ledger.header->boot_id, ID_BYTES) == 0 ||
 		      strcasecmp(welcome->host, client->ledger.header->host) == 0;
@@ -313,12 +311,12 @@ static void tend(struct peer *peer, uint64_t now_ns)
 	    (role == DONOR_LEAVING && !donor->members))
 		part(peer, now_ns);
 	else if (donor_is_suspected(donor))
-		session_reset(peer->session, donor->suspicion == ETIMEDOUT ?
-						     "it did not answer a transfer in time" :
-						     "a data connection broke");
+		session_link_failed(peer->session, donor->suspicion == ETIMEDOUT ?
+							   "it did not answer a transfer in time" :
+							   "a data connection broke");
 	else if (peer->stage == PEER_UP && session_facts(peer->session)->can_upgrade &&
 		 !session_facts(peer->session)->key_dropped)
-		peer_reconnect(peer, "reconnecting, since RDMA works now");
+		peer_reconnect(peer, "reconnecting, since a faster path works now");
 	else if (peer->stage == PEER_UP && donor->has_former_members && donor_is_listed(donor))
 		peer_reconnect(peer, "reconnecting, to take back the slabs that it has");
 }

@@ -41,6 +41,8 @@ lose_large_packets_from() {
 	END'
 }
 
+# Once its host has refused a READ's answer as too large, soft-RoCE sends the next with a wrong opcode.
+expect_kernel 'WARNING.* rxe_completer'
 boot_two 384 "384 --nvdimm 64"
 on donor ip link set eth0 mtu 1500
 start_old_donor released &
