@@ -89,6 +89,9 @@ static int withdraw(struct server *server, bool force, struct error *error)
 
 	int result = force ? 0 : check_unwritten(server, error);
 
+	/* Before the answer, so that a death after it does not bring the volume back. */
+	if (result == 0)
+		server_note_detached(server);
 	enter(server, result < 0 ? STAGE_SETTING_ASIDE : STAGE_RELEASING);
 	return result;
 }
