@@ -268,9 +268,12 @@ int __wrap_thread_start(pthread_t *thread, const char *name, void *(*run)(void *
 	if (!start)
 		return fail(error, ENOMEM, "cannot start the %s thread: out of memory", name);
 	*start = (struct start){ run, argument };
+	/* Naming the thread opens a file inside glibc. */
+	fork_hold();
 
 	int result = __real_thread_start(thread, name, run_thread, start, error);
 
+	fork_release();
 	if (result < 0)
 		free(start);
 	return result;

@@ -52,17 +52,22 @@ static void use(struct ramspan_volume *volume)
 	EXPECT(ramspan_read(volume, &found, sizeof(found), 5000) == 0 && found == written);
 }
 
-/* Without those that stand in for a parent's RDMA cards. */
-static unsigned count_fds(void)
+/* Without those that stand in for a parent's RDMA cards, or in which malloc counts the CPUs. */
+static unsigned count_fds(bool lists)
 {
 	DIR *folder = opendir("/proc/self/fd");
 	unsigned count = 0;
-	char target[2];
 
 	if (!folder)
 		err(1, "/proc/self/fd");
-	for (struct dirent *entry; (entry = readdir(folder));)
-		count += readlinkat(dirfd(folder), entry->d_name, target, sizeof(target)) > 1;
+	for (struct dirent *entry; (entry = readdir(folder));) {
+		char target[256] = "";
+
+		count += readlinkat(dirfd(folder), entry->d_name, target, sizeof(target) - 1) > 1 &&
+			 !strstr(target, "/sys/devices/system/cpu");
+		if (lists && target[0])
+			warnx("descriptor %s is %s", entry->d_name, target);
+	}
 	closedir(folder);
 	return count;
 }
@@ -77,7 +82,7 @@ static void expect_nothing_inherited(void)
 	while (fgets(line, sizeof(line), maps))
 		EXPECT(!strstr(line, "io_uring") && !strstr(line, "/dev/infiniband"));
 	fclose(maps);
-	EXPECT(count_fds() == own_fds);
+	EXPECT(count_fds(false) == own_fds || count_fds(true) == own_fds);
 }
 
 static bool range_has(const uint8_t *at, const uint8_t *end, const uint8_t *inverted)
@@ -325,7 +330,7 @@ int main(int argc, char **argv)
 		options[1].value = argv[3];
 		if (argc > 4)
 			options[2].value = argv[4];
-		own_fds = count_fds();
+		own_fds = count_fds(false);
 		cases[i].run();
 		return 0;
 	}
