@@ -65,7 +65,10 @@ int dlog_create(struct dlog **created, const struct dlog_config *config,
 /* Once every donor is down and nothing is owed. */
 void dlog_destroy(struct dlog *log);
 
-/* Refuses another store at a donor's address while the copy that was there is still needed. */
+/*
+ * Once the log is open, refuses the store of another of its donors, and any other store while the
+ * copy that was at this address is still needed.
+ */
 int dlog_donor_identify(const struct dlog *log, unsigned index, const struct wire_welcome *welcome,
 			struct error *error);
 

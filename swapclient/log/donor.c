@@ -55,8 +55,15 @@ int dlog_donor_identify(const struct dlog *log, unsigned index, const struct wir
 	const struct dlog_donor *donor = &log->donors[index];
 	char host[4 * NAME_BYTES];
 
+	if (log->phase != DLOG_OPEN)
+		return 0;
+	for_each_donor(other, log) {
+		if (other != donor && !memcmp(other->store_id, welcome->store_id, ID_BYTES))
+			return fail(error, EHOSTUNREACH, "its address leads to the donor of %s",
+				    donor_address(log, other));
+	}
 	if (!donor->seated || !memcmp(donor->copy.store_id, welcome->store_id, ID_BYTES) ||
-	    log->phase != DLOG_OPEN || roster_live_count(log))
+	    roster_live_count(log))
 		return 0;
 	return fail(error, EHOSTUNREACH,
 		    "a donor on %s answers there without the log, and no other copy is in reach",

@@ -22,6 +22,7 @@ static void on_up(void *context, const struct wire_welcome *welcome, const struc
 {
 	struct service_peer *peer = context;
 
+	session_expect_store(peer->session, welcome->store_id);
 	peer->answered = true;
 	peer->holds_slabs = count > 0;
 	peer->last_generation = welcome->last_generation;

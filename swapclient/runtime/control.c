@@ -133,8 +133,11 @@ static uint64_t report(struct client *client, uint64_t now_ns)
 	client->reported_plans = volume->plans;
 	client->reported_ns = now_ns;
 	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
+		/* What a donor has for gone members is not counted until they are taken back. */
+		const uint64_t former_bytes =
+			volume->donors[i].has_former_members ? volume->slab_bytes : 0;
 		const struct wire_heartbeat heartbeat = {
-			.last_copy_bytes = health->last_copy_bytes[i],
+			.last_copy_bytes = health->last_copy_bytes[i] + former_bytes,
 			.unprotected_bytes = max_u64(health->degraded_bytes + health->stalled_bytes,
 						     health->short_bytes),
 			.stuck_bytes = volume->donors[i].stuck_slabs * volume->slab_bytes,

@@ -334,27 +334,36 @@ static struct loss loss_without(struct client *client, const struct scenario *sc
 	};
 }
 
+static int check_retained(const struct client *client, const struct scenario *scenario,
+			  struct error *error)
+{
+	for (unsigned i = 0; i < DONOR_SLOTS; i++) {
+		uint64_t pages =
+			scenario->without[i] ? donor_retained_pages(&client->volume, i) : 0;
+
+		if (pages)
+			return fail(
+				error, EBUSY,
+				"%s would give up %s of its lost pages, which can be read again if a donor comes back with its memory or their damage passes. Write or discard those pages first, or give --force",
+				client->ledger.header->name, text_size(pages * PAGE_BYTES).text);
+	}
+	return 0;
+}
+
 int command_remove(struct client *client, json_object *request, json_object *result,
 		   struct error *error)
 {
 	const char *name = client->ledger.header->name;
 	struct scenario scenario = { 0 };
 	int status = choose_donors(client, request, &scenario, error);
-	uint64_t held_slabs = 0, retained_pages = 0;
+	uint64_t held_slabs = 0;
 
 	if (status < 0)
 		return status;
-	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++) {
-		if (!scenario.without[i])
-			continue;
-		held_slabs += client->volume.donors[i].held_slabs;
-		retained_pages = max_u64(retained_pages, donor_retained_pages(&client->volume, i));
-	}
-	if (retained_pages && !json_bool(request, "force"))
-		return fail(
-			error, EBUSY,
-			"cannot remove from %s: %s of its lost pages could still be read if that donor came back with its memory, or their damage passed. Write or discard those pages, or give them up with --force",
-			name, text_size(retained_pages * PAGE_BYTES).text);
+	if (!json_bool(request, "force") && check_retained(client, &scenario, error) < 0)
+		return error_result(error);
+	for (unsigned i = 0; i < VOLUME_MAX_DONORS; i++)
+		held_slabs += scenario.without[i] ? client->volume.donors[i].held_slabs : 0;
 
 	struct forecast forecast = forecast_change(client, &scenario);
 	bool fits = !held_slabs || !forecast.missing_bytes;
@@ -413,6 +422,8 @@ int command_abandon(struct client *client, json_object *request, json_object *re
 			error, EBUSY,
 			"new writes to %s go nowhere else, and those on their way would be lost. Use \"ramspan remove\", or give --force",
 			name);
+	if (!json_bool(request, "force") && check_retained(client, &scenario, error) < 0)
+		return error_result(error);
 	set_roles(client, &scenario, DONOR_ABANDONED);
 	if (spill) {
 		/* It stays, empty, for when it works again. */

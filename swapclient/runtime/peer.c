@@ -11,7 +11,6 @@
 
 /* While a donor is expected, a turn that takes longer shows that this thread was held up. */
 #define EXPECTING_TURN_NS (20 * MILLISECOND)
-#define ANSWERED_PATIENCE_NS (10 * SECOND)
 
 static struct donor *donor_of(const struct peer *peer)
 {
@@ -273,7 +272,7 @@ static uint64_t bound_expecting(struct peer *peer, uint64_t now_ns)
 	if (!donor_of(peer)->expected)
 		return NEVER;
 	if (session_facts(peer->session)->answered)
-		limit_ns += min_u64(settings->write_timeout_ns / 2, ANSWERED_PATIENCE_NS);
+		limit_ns = max_u64(limit_ns, volume_joining_patience_ns(settings));
 	if (peer->expected_at_ns)
 		peer->expected_for_ns +=
 			min_u64(now_ns - peer->expected_at_ns, 2 * EXPECTING_TURN_NS);

@@ -10,13 +10,16 @@
  */
 #define EXACT_MAX_BYTES (4 * GIB)
 
+/* Beside a set of members: the page has failed its checks on them. */
+enum { DAMAGED = 1 << EXTENT_MEMBERS };
+
 struct survey {
 	const struct volume *volume;
 	struct health *health;
 	unsigned width;
 	bool in_haste;
 	const struct extent *extent;
-	unsigned live, up, kept, dependable, spilled;
+	unsigned live, former, up, kept, dependable, spilled;
 };
 
 static const struct donor *donor_of(const struct survey *survey, unsigned slot)
@@ -78,7 +81,18 @@ static void judge_risks(const struct survey *survey, unsigned holders, uint64_t 
 	}
 }
 
-/* For so many written pages that these members hold. */
+/* A lost page that may be read again needs every member that still holds it. */
+static void judge_lost(const struct survey *survey, unsigned current, uint64_t bytes)
+{
+	survey->health->lost_bytes += bytes;
+	if (!suffice(survey, current & (survey->live | survey->former)))
+		return;
+	for_each_bit(slot, current & survey->live)
+		survey->health->last_copy_bytes[survey->extent->record->members[slot].donor] +=
+			bytes;
+}
+
+/* For so many written pages that these members hold. `current` may have DAMAGED set. */
 static void judge_pages(const struct survey *survey, unsigned current, uint64_t pages)
 {
 	struct health *health = survey->health;
@@ -88,8 +102,8 @@ static void judge_pages(const struct survey *survey, unsigned current, uint64_t 
 	health->used_bytes += bytes;
 	if (!pages)
 		return;
-	if (!suffice(survey, current & survey->live)) {
-		health->lost_bytes += bytes;
+	if ((current & DAMAGED) || !suffice(survey, current & survey->live)) {
+		judge_lost(survey, current, bytes);
 		return;
 	}
 	judge_risks(survey, current & survey->live, bytes);
@@ -120,7 +134,7 @@ static void judge_each_page(const struct survey *survey)
 			continue;
 
 		uint64_t write = record->write;
-		unsigned current = write & PAGE_DAMAGED ? 0 : record->current;
+		unsigned current = record->current | (write & PAGE_DAMAGED ? DAMAGED : 0);
 		unsigned kind = (current ^ current >> 4 ^ current >> 8 ^ current >> 12) % 16;
 
 		/* A page that changes under our eyes has just been written well, or discarded. */
@@ -154,18 +168,22 @@ static void judge_members(const struct survey *survey)
 	if (!suffice(survey, working) && !can_spill)
 		health->unwritable = true;
 	judge_risks(survey, survey->kept, 0);
-	/* A donor that pauses or exits on our word must not be the only one to get the next write.
-	 */
-	for_each_bit(slot, survey->kept)
-		if (donor_of(survey, slot)->standing.mode != WIRE_MODE_LENDING &&
-		    !peek(extent->used_pages) && !suffice(survey, survey->dependable))
-			health->last_copy_bytes[extent->record->members[slot].donor] += PAGE_BYTES;
 	for_each_bit(slot, survey->kept) {
 		if (company(survey, survey->kept, slot, false) != BIT(slot)) {
 			health->shared_host_bytes += bytes;
 			break;
 		}
 	}
+}
+
+/* A donor that pauses or exits on our word must not be the only one to get the next write. */
+static void judge_next_write(const struct survey *survey)
+{
+	for_each_bit(slot, survey->kept)
+		if (donor_of(survey, slot)->standing.mode != WIRE_MODE_LENDING)
+			survey->health
+				->last_copy_bytes[survey->extent->record->members[slot].donor] +=
+				PAGE_BYTES;
 }
 
 /* A thin extent without pages matters only once a write has asked for members and got none. */
@@ -186,6 +204,7 @@ static void survey_extent(struct survey *survey, const struct extent *extent, co
 
 	survey->extent = extent;
 	survey->live = roles.readable;
+	survey->former = gone ? members_former(extent) : 0;
 	survey->dependable = 0;
 	for_each_bit(slot, roles.readable) {
 		if (without && without[extent->record->members[slot].donor])
@@ -200,6 +219,8 @@ static void survey_extent(struct survey *survey, const struct extent *extent, co
 
 	if (takes_writes(volume, extent))
 		judge_members(survey);
+	if (!peek(extent->used_pages) && !suffice(survey, survey->dependable))
+		judge_next_write(survey);
 	if (extent->in_pass || mover_has_work(volume, extent) ||
 	    (roles.readable & ~roles.kept & ~extent->retained) ||
 	    members_in(extent, MEMBER_LEASING))

@@ -179,6 +179,9 @@ static void retry_parked(struct io *io, bool changed, bool freed)
 
 		next = op->next;
 		if (changed || (freed && local) || op->retry_ns <= io->now_ns) {
+			/* The control thread bounds this wait, so it counts towards no deadline. */
+			if (op->waiting == WAIT_CONNECTING)
+				op->waiting_since_ns += io->now_ns - op->parked_ns;
 			op->step(op);
 			continue;
 		}

@@ -247,10 +247,8 @@ void op_wait(struct op *op, enum wait_reason reason)
 	uint64_t waited_ns = op_waited_ns(op);
 
 	assert(!op->owed);
-	/* The control thread bounds a wait for a connection, so that counts towards no deadline. */
-	if (reason == WAIT_CONNECTING)
-		op->waiting_since_ns = 0;
-	else if (!op->waiting_since_ns)
+	op->parked_ns = io->now_ns;
+	if (!op->waiting_since_ns)
 		op->waiting_since_ns = io->now_ns;
 	/*
 	 * Another queue's claim ends without a word to us, and soon, unless a donor is away. All

@@ -87,7 +87,7 @@ struct op {
 	uint8_t spare_pages;
 
 	enum wait_reason waiting; /* the last one */
-	uint64_t waiting_since_ns, retry_ns;
+	uint64_t waiting_since_ns, parked_ns, retry_ns;
 	void *owner; /* of an operation that has no request */
 
 	struct part parts[EXTENT_MEMBERS];

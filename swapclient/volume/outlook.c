@@ -220,6 +220,7 @@ static void add_donor(struct outlook *outlook, unsigned index, const struct scen
 		min_u64(donor->standing.room_bytes / volume->slab_bytes,
 			excess_u64(keep_slabs, donor->held_slabs + donor->leasing_slabs));
 
+	outlook->expects_donor |= donor->expected && !leaving;
 	outlook->fitness[index] = (uint8_t)donor_fitness(outlook, donor, leaving, settings);
 	outlook->excess_slabs[index] = donor->up ? excess_u64(donor->held_slabs, keep_slabs) : 0;
 	outlook->candidates[index] = (struct candidate){

@@ -42,6 +42,7 @@ struct outlook {
 	uint64_t exposed_extents; /* see place_is_exposed */
 	uint64_t stuck_slabs[VOLUME_MAX_DONORS];
 	bool imperfect;
+	bool expects_donor;
 };
 
 struct wish {

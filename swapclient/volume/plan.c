@@ -84,7 +84,7 @@ static unsigned droppable(const struct volume *volume, const struct extent *exte
 static void count_retained(struct outlook *outlook, const struct extent *extent,
 			   const struct wish *wish, struct roles roles)
 {
-	for_each_bit(slot, extent->retained & ~extent->forsaken & ~roles.kept) {
+	for_each_bit(slot, extent->retained & ~extent->forsaken & (~roles.kept | wish->evicted)) {
 		unsigned donor = extent->record->members[slot].donor;
 
 		if (donor != SPILL_DONOR &&
@@ -92,6 +92,25 @@ static void count_retained(struct outlook *outlook, const struct extent *extent,
 		     outlook->volume->donors[donor].record->role == DONOR_LEAVING))
 			outlook->stuck_slabs[donor]++;
 	}
+}
+
+/* Whether the first write to a thin extent should wait for members that are about to come. */
+static bool is_forming(const struct outlook *outlook, struct volume *volume, struct extent *extent,
+		       unsigned kept)
+{
+	bool is_short = volume->header->thin && !peek(extent->used_pages) &&
+			bit_count(kept) < outlook->width;
+
+	if (!is_short || !members_in(extent, MEMBER_LEASING)) {
+		extent->forming_until_ns = 0;
+		return is_short && outlook->expects_donor;
+	}
+	if (!extent->forming_until_ns)
+		extent->forming_until_ns =
+			outlook->now_ns +
+			volume_joining_patience_ns(ledger_settings(volume->header));
+	plan_again_at(volume, extent->forming_until_ns, outlook->now_ns);
+	return outlook->expects_donor || outlook->now_ns < extent->forming_until_ns;
 }
 
 static void apply(struct outlook *outlook, struct extent *extent, const struct wish *wish,
@@ -120,8 +139,7 @@ static void apply(struct outlook *outlook, struct extent *extent, const struct w
 	count_retained(outlook, extent, wish, roles);
 
 	bool changed = roles.writable != old.writable;
-	bool forming = volume->header->thin && !peek(extent->used_pages) &&
-		       members_in(extent, MEMBER_LEASING) && bit_count(roles.kept) < outlook->width;
+	bool forming = is_forming(outlook, volume, extent, roles.kept);
 
 	if (forming)
 		extent->forming = true;

@@ -155,6 +155,11 @@ unsigned volume_width(const struct volume *volume, const struct settings *settin
 	return parity ? volume->data_pieces + parity : settings->copies;
 }
 
+uint64_t volume_joining_patience_ns(const struct settings *settings)
+{
+	return settings->timeout_ns + min_u64(settings->write_timeout_ns / 2, 10 * SECOND);
+}
+
 uint64_t volume_used_bytes(const struct volume *volume)
 {
 	uint64_t pages = 0;

@@ -43,7 +43,7 @@ struct extent {
 	uint16_t forsaken;   /* members that the next pass is to retain no longer */
 	uint32_t blocked_at; /* the volume's `arrivals` when a pass last left work undone */
 	uint64_t retry_ns;   /* until then, only another arrival is worth a new pass */
-	uint64_t starved_until_ns, needed_until_ns;
+	uint64_t starved_until_ns, needed_until_ns, forming_until_ns;
 };
 
 /* clang 14 cannot compile the member of an atomic_load's result. */
@@ -141,6 +141,9 @@ uint32_t volume_extents_for(const struct volume *volume, uint64_t size_bytes);
 
 /* How many members an extent should have. */
 unsigned volume_width(const struct volume *volume, const struct settings *settings);
+
+/* How long writes wait for a donor that answers, while it makes links or leases them a slab. */
+uint64_t volume_joining_patience_ns(const struct settings *settings);
 
 uint64_t volume_used_bytes(const struct volume *volume);
 

@@ -92,6 +92,7 @@ test_pieces_are_kept_until_enough_stores_have_returned() {
 	wait_for 30 volume_is v ".lost_bytes == 4 * $MIB and .settled and all(.donors[]; .reachable)"
 	come_back a
 	wait_for 30 volume_is v ".lost_bytes == 4 * $MIB and .settled"
+	expect_error 1 'last current copy' ramspan donor pause a
 	come_back b
 	reads_back v
 	wait_healthy v
@@ -119,6 +120,7 @@ test_remove_gives_up_lost_pages_only_with_force() {
 	impostor a a
 	wait_for 30 volume_is v '.health == "lost" and .settled'
 	expect_error 1 '4 MiB of its lost pages.*--force' ramspan remove v "$(address_of a)"
+	expect_error 1 '4 MiB of its lost pages.*--force' ramspan abandon v "$(address_of a)"
 	ramspan remove v "$(address_of a)" --force
 	check volume_is v '.health == "lost" and (.donors | length) == 1'
 }
@@ -166,16 +168,35 @@ test_add_gives_a_known_donor_its_new_address() {
 	expect_equal "$(ramspan status --json | jq -r '.volumes[0].changes[].live')" "$(address_of a)"
 }
 
-test_a_log_keeps_its_only_copy_through_an_impostor() {
-	local writer log
-	start_backed a
-	log=(redo --donor "$(address_of a)" --no-encrypt)
+# start_writer DONOR...: it commits "before", and then what is written to descriptor 3.
+start_writer() {
+	log=(redo --donor "$(address_of "$@")" --no-encrypt)
 	mkfifo "$WORK/input"
-	ramspan log append "${log[@]}" --size 1M --copies 1 --acknowledge <"$WORK/input" >"$WORK/numbers" &
+	ramspan log append "${log[@]}" --size 1M --copies $# --acknowledge <"$WORK/input" >"$WORK/numbers" &
 	writer=$!
 	exec 3>"$WORK/input"
 	echo before >&3
 	wait_for 30 has_lines "$WORK/numbers" 1
+}
+
+test_a_log_outlasts_an_address_that_leads_to_another_of_its_donors() {
+	start_backed a b c
+	start_writer a b c
+	kill_donor a b
+	ramspan donor start a --size 16M --listen "$(address_of b)" --backing "$WORK/a.slabs" --background 3>&-
+	donor_status a .pid >"$WORK/a.pid"
+	wait_for 30 grep -q 'redo.* is disconnected' "$RAMSPAN_RUNTIME_DIR/donors/a.log"
+	kill_donor a
+	start_backed a b 3>&-
+	echo after >&3
+	exec 3>&-
+	wait "$writer"
+	expect_equal "$(ramspan log cat "${log[@]}" | xargs)" "before after"
+}
+
+test_a_log_keeps_its_only_copy_through_an_impostor() {
+	start_backed a
+	start_writer a
 	kill_donor a
 	ramspan donor start not-a --size 16M --listen "$(address_of a)" --backing "$WORK/other.slabs" --background 3>&-
 	remember_donor not-a
@@ -184,6 +205,6 @@ test_a_log_keeps_its_only_copy_through_an_impostor() {
 	exec 3>&-
 	kill_donor not-a
 	start_backed a
-	wait $writer
+	wait "$writer"
 	expect_equal "$(ramspan log cat "${log[@]}" | xargs)" "before after"
 }

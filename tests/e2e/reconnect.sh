@@ -43,6 +43,10 @@ test_a_pause_is_refused_while_the_next_write_would_be_a_last_copy() {
 	start_donor a 4M
 	attach_file v 4M "$(address_of a)" --copies 1
 	expect_error 1 'last current copy' ramspan donor pause a
+	ramspan detach v
+	attach_file v 4M "$(address_of a)" --copies 1 --thin
+	wait_for 30 volume_is v '.held_bytes > 0'
+	expect_error 1 'last current copy' ramspan donor pause a
 }
 
 write_a_page() {
@@ -85,6 +89,14 @@ test_the_first_write_to_a_thin_extent_waits_for_all_its_slabs() {
 	attach_file v 16M "$(address_of a b)" --timeout 5m --thin
 	wait_healthy v
 	signal_donor STOP b
+	write_waits_for_b 4095
+}
+
+test_and_for_a_donor_that_is_connecting() {
+	start_donors 16M a b
+	attach_file v 16M "$(address_of a b)" --timeout 5m --thin
+	signal_donor STOP b
+	ramspan restart v
 	write_waits_for_b 4095
 }
 
