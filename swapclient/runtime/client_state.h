@@ -67,6 +67,18 @@ struct spill_side {
 	bool complained;
 };
 
+/* The commands that change a volume. */
+enum change {
+	CHANGE_ADD,
+	CHANGE_REKEY,
+	CHANGE_GROW,
+	CHANGE_REMOVE,
+	CHANGE_ABANDON,
+	CHANGE_SET,
+	CHANGE_SCRUB,
+	CHANGES
+};
+
 struct client {
 	struct volume volume;
 	struct ledger_file ledger;
@@ -83,7 +95,7 @@ struct client {
 
 	pthread_mutex_t lock;
 	_Atomic unsigned lock_waiters;
-	uint32_t serial_commands; /* a bit for each kind that is running and must not overlap */
+	unsigned running_changes[CHANGES];
 
 	pthread_t thread;
 	bool running, stopping, releasing;

@@ -19,29 +19,39 @@ static int command_scrub(struct client *client, json_object *request, json_objec
 static const struct {
 	const char *name;
 	client_handler *run;
-	bool serial; /* two of its kind must not overlap */
-} changes[] = {
-	{ "add", command_add, false },	       { "remove", command_remove, false },
-	{ "abandon", command_abandon, false }, { "grow", command_grow, true },
-	{ "set", command_set, false },	       { "rekey", command_rekey, true },
-	{ "scrub", command_scrub, false },
+	unsigned waits_for; /* the changes that it must not overlap */
+} changes[CHANGES] = {
+	/* A new key is tried on every donor, so none may be joining. */
+	[CHANGE_ADD] = { "add", command_add, 1 << CHANGE_REKEY },
+	[CHANGE_REKEY] = { "rekey", command_rekey, 1 << CHANGE_REKEY | 1 << CHANGE_ADD },
+	[CHANGE_GROW] = { "grow", command_grow, 1 << CHANGE_GROW },
+	[CHANGE_REMOVE] = { "remove", command_remove, 0 },
+	[CHANGE_ABANDON] = { "abandon", command_abandon, 0 },
+	[CHANGE_SET] = { "set", command_set, 0 },
+	[CHANGE_SCRUB] = { "scrub", command_scrub, 0 },
 };
+
+static bool must_wait(const struct client *client, unsigned index)
+{
+	for_each_bit(other, changes[index].waits_for)
+		if (client->running_changes[other])
+			return true;
+	return false;
+}
 
 static int run_change(struct client *client, unsigned index, json_object *request,
 		      json_object *result, struct error *error)
 {
-	const uint32_t bit = changes[index].serial ? 1U << index : 0;
-
-	while (client->serial_commands & bit) {
+	while (must_wait(client, index)) {
 		client_await(client, NEVER);
 		if (cancel_test(error) < 0)
 			return error_result(error);
 	}
-	client->serial_commands |= bit;
+	client->running_changes[index]++;
 
 	int status = changes[index].run(client, request, result, error);
 
-	client->serial_commands &= ~bit;
+	client->running_changes[index]--;
 	client->surveyed_ns = 0;
 	return status;
 }
