@@ -138,6 +138,11 @@ static int take_step(const struct step *step, struct error *error)
 	if (status == 0 && (status = ask_client(*step, error)) < 0 && status != -ETIMEDOUT)
 		dismiss(&backstop);
 	interrupt_hold(false);
+	if (status == -ETIMEDOUT)
+		return fail(
+			error, ETIMEDOUT,
+			"%s. The growth to %s goes on in the background. To try again, give that total, not +SIZE",
+			error->text, text_size_exact(step->size_bytes).text);
 	if (status < 0)
 		return status;
 	status = swap_take_up_growth(step->call->words.items[0], error);

@@ -81,9 +81,9 @@ static uint64_t virtual_address(int fd, const char *interface, const struct sock
 }
 
 /* Returns whether they tell this host from every other that a donor may hear from. */
-static bool list_cards(int fd, const struct ifaddrs *interfaces, struct cards *cards)
+static bool list_cards(int fd, const struct ifaddrs *interfaces, struct cards *cards,
+		       struct cards *virtual)
 {
-	struct cards virtual = { 0 };
 	bool networked = false;
 
 	for (const struct ifaddrs *each = interfaces; each; each = each->ifa_next) {
@@ -94,11 +94,9 @@ static bool list_cards(int fd, const struct ifaddrs *interfaces, struct cards *c
 		    (link->sll_hatype != ARPHRD_ETHER && link->sll_hatype != ARPHRD_INFINIBAND))
 			continue;
 		add_card(cards, permanent_address(fd, each->ifa_name));
-		add_card(&virtual, virtual_address(fd, each->ifa_name, link));
+		add_card(virtual, virtual_address(fd, each->ifa_name, link));
 	}
-	if (!cards->count)
-		*cards = virtual;
-	return cards->count || !networked;
+	return cards->count || virtual->count || !networked;
 }
 
 /* Only root can read it. Some boards all have the same, so it does not suffice alone. */
@@ -113,25 +111,36 @@ static void read_firmware_uuid(char *uuid, size_t room)
 	close(fd);
 }
 
-bool hardware_read(uint8_t id[ID_BYTES])
+struct facts {
+	char uuid[40];
+	struct cards cards;
+};
+
+static void hash_facts(const struct facts *facts, uint8_t id[ID_BYTES])
 {
-	struct {
-		char uuid[40];
-		struct cards cards;
-	} hardware = { 0 };
 	uint8_t digest[SHA256_DIGEST_LENGTH];
+
+	SHA256((const uint8_t *)facts, sizeof(*facts), digest);
+	memcpy(id, digest, ID_BYTES);
+}
+
+void hardware_read(struct hardware *hardware)
+{
+	struct facts facts = { 0 };
+	struct cards virtual = { 0 };
 	struct ifaddrs *interfaces;
 	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	bool distinct = false;
 
+	hardware->distinct = false;
 	if (fd >= 0 && getifaddrs(&interfaces) == 0) {
-		distinct = list_cards(fd, interfaces, &hardware.cards);
+		hardware->distinct = list_cards(fd, interfaces, &facts.cards, &virtual);
 		freeifaddrs(interfaces);
 	}
 	if (fd >= 0)
 		close(fd);
-	read_firmware_uuid(hardware.uuid, sizeof(hardware.uuid));
-	SHA256((const uint8_t *)&hardware, sizeof(hardware), digest);
-	memcpy(id, digest, ID_BYTES);
-	return distinct;
+	read_firmware_uuid(facts.uuid, sizeof(facts.uuid));
+	hash_facts(&facts, hardware->physical_id);
+	if (!facts.cards.count)
+		facts.cards = virtual;
+	hash_facts(&facts, hardware->id);
 }

@@ -3,8 +3,13 @@
 
 #include "common/base.h"
 
-/*
- * Hashes the firmware's UUID and the addresses of the network cards, which a reboot keeps. False
- * if there is no such card, so that another host may well give the same `id`.
- */
-bool hardware_read(uint8_t id[ID_BYTES]);
+struct hardware {
+	/* A hash of the firmware's UUID and the network cards' addresses, which a reboot keeps. */
+	uint8_t id[ID_BYTES];
+	/* The same without a container's virtual cards, which a new container does not keep. */
+	uint8_t physical_id[ID_BYTES];
+	bool distinct; /* false without any card, so that another host may well have the same `id`
+			*/
+};
+
+void hardware_read(struct hardware *hardware);

@@ -47,15 +47,16 @@ static int add_queue(struct client *client, struct queue **place, enum queue_use
  * Only once for a volume: a client that takes over may be what the kernel is waiting for, with the
  * lock on the network's interfaces held. Hardware that may not be unique passes for no other's.
  */
-static void learn_hardware(struct client *client)
+static struct hardware learn_hardware(struct client *client)
 {
-	uint8_t id[ID_BYTES];
-	const bool distinct = hardware_read(id);
+	struct hardware hardware;
 
-	client->job_marks.network_id = job_network_id(id);
-	if (!distinct)
-		random_fill(id, ID_BYTES);
-	memcpy(client->ledger.header->hardware_id, id, ID_BYTES);
+	hardware_read(&hardware);
+	client->job_marks.network_id = job_network_id(hardware.id);
+	if (!hardware.distinct)
+		random_fill(hardware.id, ID_BYTES);
+	memcpy(client->ledger.header->hardware_id, hardware.id, ID_BYTES);
+	return hardware;
 }
 
 /* Every queue takes up its intents before the mover or any other queue runs. */
@@ -187,10 +188,12 @@ static int create(struct client **created, const struct volume_options *options,
 	if (result >= 0)
 		result = make_ledger(client, options, ledger_path, error);
 	if (result >= 0) {
-		learn_hardware(client);
+		const struct hardware hardware = learn_hardware(client);
+
 		if (!ledger_path)
 			client->job_socket =
-				job_begin(&client->job_marks, client->ledger.header->id, name_lock);
+				job_begin(&client->job_marks, client->ledger.header->id,
+					  hardware.physical_id, name_lock);
 		result = start(client, error);
 	}
 	if (result >= 0)

@@ -24,8 +24,11 @@ uint64_t job_network_id(const uint8_t hardware_id[ID_BYTES])
 	return XXH64(hardware_id, ID_BYTES, status.st_ino) | 1;
 }
 
-/* Nobody writes the file, so its time is that of its making, which sets it apart from a clone's. */
-static uint64_t lock_id(int name_lock)
+/*
+ * Nobody writes the file, so its time is that of its making, which sets it apart from a clone's.
+ * Only the hardware does that for machines that were resumed from a snapshot that had the file.
+ */
+static uint64_t lock_id(int name_lock, const uint8_t physical_id[ID_BYTES])
 {
 	struct stat status;
 	uint64_t facts[4];
@@ -38,7 +41,7 @@ static uint64_t lock_id(int name_lock)
 	} else {
 		random_fill(facts, sizeof(facts));
 	}
-	return XXH64(facts, sizeof(facts), 0) | 1;
+	return XXH64(facts, sizeof(facts), XXH64(physical_id, ID_BYTES, 0)) | 1;
 }
 
 /* An abstract name needs no folder, and is the same for every user and process namespace. */
@@ -53,13 +56,14 @@ static socklen_t name_socket(struct sockaddr_un *name, const uint8_t holder_id[I
 	return (socklen_t)(end - (char *)name);
 }
 
-int job_begin(struct wire_job_marks *marks, const uint8_t holder_id[ID_BYTES], int name_lock)
+int job_begin(struct wire_job_marks *marks, const uint8_t holder_id[ID_BYTES],
+	      const uint8_t physical_id[ID_BYTES], int name_lock)
 {
 	struct sockaddr_un name;
 	const socklen_t bytes = name_socket(&name, holder_id);
 	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
-	marks->lock_id = lock_id(name_lock);
+	marks->lock_id = lock_id(name_lock, physical_id);
 	if (fd >= 0 && bind(fd, (struct sockaddr *)&name, bytes) == 0) {
 		shutdown(fd, SHUT_RD);
 		return fd;

@@ -16,7 +16,8 @@ uint64_t job_network_id(const uint8_t hardware_id[ID_BYTES]);
  * Makes `marks`, which has the network's id, those of a job that holds `name_lock` (-1: no lock).
  * Returns a descriptor to keep open for as long as the volume, or -1 if the job has no socket.
  */
-int job_begin(struct wire_job_marks *marks, const uint8_t holder_id[ID_BYTES], int name_lock);
+int job_begin(struct wire_job_marks *marks, const uint8_t holder_id[ID_BYTES],
+	      const uint8_t physical_id[ID_BYTES], int name_lock);
 
 /* Lists in `ended` those of `jobs` that the client of this hello can prove to have ended. */
 void job_find_ended(const struct wire_hello *own, const struct wire_jobs *jobs,
