@@ -24,6 +24,7 @@ struct market {
 	struct need need;
 	struct key key;
 	char shunned_host[NAME_BYTES]; /* this one, for swap */
+	char orphans_host[NAME_BYTES]; /* whose orphans count as room, if anyone's */
 	char refusal[400];	       /* why the last donor that was tried would not do */
 };
 
@@ -92,13 +93,29 @@ static void learn(struct offer *offer, json_object *facts, uint64_t room_bytes)
 	offer->room_bytes = min_u64(room_bytes, DONOR_MAX_BYTES);
 }
 
+static uint64_t orphaned_bytes(json_object *facts, const char *host)
+{
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; *host && i < json_count(facts, "clients"); i++) {
+		json_object *client = json_item(facts, "clients", i);
+
+		if (json_bool(client, "orphaned") && json_is(client, "kind", "volume") &&
+		    strcasecmp(json_text(client, "host"), host) == 0)
+			bytes += json_u64(client, "held_bytes");
+	}
+	return bytes;
+}
+
 static uint64_t usable_bytes(const struct market *market, json_object *facts)
 {
 	bool usable = json_is(facts, "state", "lending") &&
 		      strcasecmp(json_text(facts, "host"), market->shunned_host) != 0 &&
 		      (market->options->transport != TRANSPORT_RDMA || json_bool(facts, "rdma"));
 
-	return usable ? json_u64(facts, "room_bytes") : 0;
+	return usable ?
+		       json_u64(facts, "room_bytes") + orphaned_bytes(facts, market->orphans_host) :
+		       0;
 }
 
 static int add_announced(struct market *market, struct error *error)
@@ -165,6 +182,32 @@ static int add_configured(struct market *market, struct error *error)
 	return try_taken(market, error);
 }
 
+/*
+ * What this host left on donors before a reboot or a crash is freed only once the new volume says
+ * hello there. So where room is missing, every donor is asked how much that is.
+ */
+static int count_own_orphans(struct market *market, struct error *error)
+{
+	const struct volume_options *options = market->options;
+	struct identity identity;
+
+	identity_read(&identity);
+	text_copy(market->orphans_host, NAME_BYTES,
+		  options->host[0] ? options->host : identity.host);
+	for (size_t i = 0; i < market->offers.count; i++) {
+		market->offers.items[i].taken = true;
+		market->offers.items[i].tried = false;
+	}
+
+	int asked = try_taken(market, error);
+
+	/* The configured donors come first, and stay taken. */
+	for (size_t i = options->donors.count; i < market->offers.count; i++)
+		market->offers.items[i].taken = false;
+	pick_enough(&market->offers, &market->need);
+	return asked < 0 ? asked : 0;
+}
+
 static int fill_need(struct market *market, struct error *error)
 {
 	int asked;
@@ -180,6 +223,8 @@ static int fill_need(struct market *market, struct error *error)
 		pick_enough(&market->offers, &market->need);
 		asked = try_taken(market, error);
 	} while (asked > 0);
+	if (asked == 0 && pick_missing_bytes(&market->offers, &market->need) > 0)
+		asked = count_own_orphans(market, error);
 
 	uint64_t missing_bytes = pick_missing_bytes(&market->offers, &market->need);
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Donors and volumes that meet through a real etcd.
 . tests/lib/loopback.sh
+. tests/lib/jobs.sh
 
 # Its peer port is never used, since it is alone.
 start_etcd() {
@@ -63,6 +64,18 @@ test_a_volume_picks_near_donors_and_replaces_a_dead_one() {
 	check pool_is b c
 	kill_donor b
 	verify
+}
+
+test_a_full_pool_gives_a_host_back_what_it_left_there() {
+	start_etcd http
+	start_donor a 1M --pool "$pool"
+	job_options+=("donor=$(address_of a)")
+	start_job crashed job
+	expect_error 1 'is missing' attach_from_pool 1M --copies 1
+	kill_job crashed
+	wait_for 30 donor_is a '.clients[0].orphaned'
+	attach_from_pool 1M --copies 1
+	check donor_is a '[.clients[].volume] == ["v"]'
 }
 
 test_growth_and_a_stopping_donor_draw_on_the_pool() {
