@@ -102,6 +102,9 @@ static int judge_recall(void *context, json_object *status, struct error *error)
 		return !recall->until_exit;
 	if (recall->until_exit && !json_is(status, "state", "stopping"))
 		return fail(error, ECANCELED, "the stop was called off");
+	if (!recall->until_exit && json_u64(status, "size_bytes") > recall->keep_bytes)
+		return fail(error, ECANCELED, "the resize was called off by a later one, to %s",
+			    text_size(json_u64(status, "size_bytes")).text);
 	recall->most_left_bytes = max_u64(recall->most_left_bytes, left);
 
 	uint64_t done = recall->most_left_bytes - left;

@@ -118,3 +118,19 @@ test_a_thin_volume_takes_and_returns_slabs() {
 test_thin_swap_needs_a_spill() {
 	expect_error 2 '--spill' ramspan attach v --size 1G --donor 127.0.0.1:1 --copies 1 --thin --swap
 }
+
+# The client is frozen, so that the first resize is still waiting when the second comes.
+test_a_resize_ends_when_a_later_one_calls_it_off() {
+	local client resize
+	start_donor a 16M
+	attach_file v 8M "$(address_of a)" --copies 1
+	client=$(volume_status v .pid)
+	kill -STOP "$client"
+	wait_for 30 has_stopped "$client"
+	expect_error 1 'called off.*16 MiB' timeout 20 ramspan donor resize a 4M &
+	resize=$!
+	wait_for 30 donor_is a ".size_bytes == 4 * $MIB"
+	ramspan donor resize a 16M
+	kill -CONT "$client"
+	wait $resize
+}
