@@ -55,13 +55,14 @@ wait_for 60 volume_is v '.health == "healthy"'
 wait $!
 
 step "both ends lose their carrier"
-on client fio --name=steady --filename=/dev/ramspan/v --direct=1 --rw=randread --time_based \
-	--runtime=10 &
+shell_on client "until [ -e $WORK/enough ]; do fio --name=steady --filename=/dev/ramspan/v \
+	--direct=1 --rw=randread --time_based --runtime=10 || exit; done" &
 reads=$(volume_status v .counters.reads)
 wait_for 60 volume_is v ".counters.reads > $reads + 1000"
 set_link off
 wait_for 60 grep -aq 'rxe0: set down' "$WORK/client.console"
 wait_for 60 grep -aq 'rxe0: set down' "$WORK/donor.console"
 set_link on
+touch "$WORK/enough"
 wait $!
 wait_healthy v 120
