@@ -52,12 +52,14 @@ static int take_over(struct ublk_device *device, const struct ublksrv_ctrl_dev_i
 		    0)
 		return error_result(error);
 
+	/* First, since a kill cannot stop the kernel halfway through the next step. */
+	record->phase = UBLK_PHASE_RECOVERING;
+
 	int result = insist(ublk_begin_recovery, device);
 
 	/* EINVAL: an earlier client began the recovery and got no further, so this one goes on. */
 	if (result < 0 && result != -EINVAL)
 		return refused(device, "recover", result, error);
-	record->phase = UBLK_PHASE_RECOVERING;
 	if (ublk_queues_serve(device->queues, device->workers, error) < 0)
 		return error_result(error);
 	result = insist(ublk_end_recovery, device);
