@@ -262,16 +262,18 @@ int peer_move(struct client *client, unsigned index, const struct address *addre
 
 /*
  * Writes wait for a silent donor for as long as they would for a transfer. One that has answered
- * may take longer, to register its slabs and make links. Returns when to look again.
+ * may take longer, to register its slabs and make links, and so may one that is sought at further
+ * addresses which it has told. Returns when to look again.
  */
 static uint64_t bound_expecting(struct peer *peer, uint64_t now_ns)
 {
 	const struct settings *settings = ledger_settings(peer->client->ledger.header);
+	const struct session_facts *facts = session_facts(peer->session);
 	uint64_t limit_ns = max_u64(settings->timeout_ns, 20 * donor_of(peer)->rtt_ns);
 
 	if (!donor_of(peer)->expected)
 		return NEVER;
-	if (session_facts(peer->session)->answered)
+	if (facts->answered || facts->given_endpoints < facts->address.count)
 		limit_ns = max_u64(limit_ns, volume_joining_patience_ns(settings));
 	if (peer->expected_at_ns)
 		peer->expected_for_ns +=

@@ -53,6 +53,7 @@ int endpoints_init(struct session *session)
 	struct endpoints *list = &session->endpoints;
 
 	session->facts.address = *address;
+	session->facts.given_endpoints = address->count - session->config.told_endpoints;
 	for (unsigned i = 0; i < address->count; i++) {
 		bool told = i + session->config.told_endpoints >= address->count;
 
@@ -162,13 +163,16 @@ static bool read_told(const struct session *session, const struct wire_endpoint 
 						!session->config.key.local;
 }
 
-/* The owner can keep only the first few, and the one in use must be among them. */
+/*
+ * The owner can keep only the first few, and a new session starts at the first. Told endpoints come
+ * after the others, since only their place says that they were told.
+ */
 static void promote_current(struct endpoints *list)
 {
 	struct candidate current = list->each[list->current];
 	unsigned place = current.origin == ORIGIN_TOLD ? ENDPOINTS_MAX - 1 : 0;
 
-	if (list->current < ENDPOINTS_MAX)
+	if (list->current <= place)
 		return;
 	drop(list, list->current);
 	insert(list, place, current);
@@ -213,6 +217,18 @@ void endpoints_confirm(struct session *session, const struct wire_welcome *welco
 	list->await_until_ns = 0;
 	list->lookup_failure.code = 0;
 	promote_current(list);
+	publish(session);
+}
+
+void endpoints_refute(struct session *session)
+{
+	struct endpoints *list = &session->endpoints;
+
+	if (endpoints_current(session)->origin != ORIGIN_HINTED || list->count == 1)
+		return;
+	drop(list, list->current);
+	/* The failed attempt is about to advance, to the endpoint that has taken this place. */
+	list->current = (list->current + list->count - 1) % list->count;
 	publish(session);
 }
 

@@ -15,6 +15,9 @@
 /* When no probe can show that such a path is mended, each return to it may stall writes. */
 #define UNPROVEN_REST_NS (600 * SECOND)
 
+/* A path that fails this soon after a trial loses only some connections, as a bond's member can. */
+#define RELAPSE_NS (15 * SECOND)
+
 static bool misses_rdma(const struct session *session)
 {
 	/* Only a new hello would show that the donor has gained RDMA. */
@@ -37,7 +40,8 @@ static void plan_trial(struct session *session)
 		return;
 	fallback->trial_interval_ns =
 		clamp_u64(2 * fallback->trial_interval_ns, TRIAL_MIN_NS, TRIAL_MAX_NS);
-	fallback->trial_due_ns = clock_ns() + fallback->trial_interval_ns;
+	fallback->trial_due_ns =
+		max_u64(clock_ns() + fallback->trial_interval_ns, fallback->rest_until_ns);
 }
 
 static void publish_reason(struct session *session)
@@ -114,8 +118,24 @@ bool fallback_exists(const struct session *session, enum link_kind kind)
 	return kind == LINK_TCP;
 }
 
+/* Each return to such a path takes the donor out for a while, so they come ever more rarely. */
+static void rest_after_relapse(struct fallback *fallback)
+{
+	uint64_t now_ns = clock_ns();
+
+	if (!fallback->returned_ns)
+		return;
+	fallback->rest_ns =
+		now_ns - fallback->returned_ns < RELAPSE_NS ?
+			clamp_u64(2 * fallback->rest_ns, TRIAL_MIN_NS, UNPROVEN_REST_NS) :
+			0;
+	fallback->rest_until_ns = now_ns + fallback->rest_ns;
+	fallback->returned_ns = 0;
+}
+
 void fallback_take(struct session *session, enum link_kind failed, const struct error *why)
 {
+	rest_after_relapse(&session->fallback);
 	if (failed == LINK_RDMA) {
 		/* Otherwise every reconnection would wait as long again before it turned to TCP. */
 		session->fallback.shun_rdma |= session->linked_rdma || why->code == ETIMEDOUT;
@@ -161,6 +181,7 @@ void fallback_trial_ended(struct session *session, enum link_kind kind, const st
 		fallback->shun_rdma &= kind != LINK_RDMA;
 		fallback->small_segments = false;
 		fallback->trial_interval_ns = 0;
+		fallback->returned_ns = clock_ns();
 		return;
 	}
 	if (kind == LINK_RDMA)

@@ -60,6 +60,8 @@ struct fallback {
 	bool shun_rdma, small_segments; /* each until a trial works */
 	char no_rdma[SESSION_REASON_BYTES];
 	uint64_t trial_due_ns, trial_interval_ns;
+	uint64_t returned_ns;		 /* when a trial last worked */
+	uint64_t rest_ns, rest_until_ns; /* no trials, since the path failed again at once */
 	bool tcp_trial_is_next;
 	uint64_t link_failed_ns;    /* if that is what ended the last connection */
 	uint64_t unproven_until_ns; /* no trial of RDMA until then, unless it can test writes */
@@ -154,6 +156,9 @@ void endpoints_refresh(struct session *session);
 
 /* The right donor has answered at the current endpoint. */
 void endpoints_confirm(struct session *session, const struct wire_welcome *welcome);
+
+/* Another donor has answered at the current endpoint. A hint that leads there is dropped. */
+void endpoints_refute(struct session *session);
 
 static inline const struct candidate *endpoints_current(const struct session *session)
 {

@@ -1,6 +1,7 @@
 /* A session's conversation: hello, the list of slabs, heartbeats, and the owner's requests. */
 #include "swapclient/runtime/session_state.h"
 
+#include "common/identity.h"
 #include "common/text.h"
 #include "swapclient/runtime/job.h"
 
@@ -198,6 +199,12 @@ static int refusal(const struct wire_error *answer, struct error *error)
 		    text_escape(text, sizeof(text), answer->text));
 }
 
+static bool is_expected_store(const struct session *session, const struct wire_welcome *welcome)
+{
+	return !id_is_zero(welcome->store_id) &&
+	       memcmp(welcome->store_id, session->config.hello.store_id, ID_BYTES) == 0;
+}
+
 static int check_welcome(const struct session *session, const struct wire_welcome *welcome,
 			 struct error *error)
 {
@@ -216,7 +223,8 @@ static int check_welcome(const struct session *session, const struct wire_welcom
 	 * left. That donor would seem to have lost all.
 	 */
 	if ((origin == ORIGIN_TOLD || origin == ORIGIN_OUTDATED) &&
-	    strcmp(welcome->host, session->welcome.host) != 0)
+	    strcmp(welcome->host, session->welcome.host) != 0 &&
+	    !is_expected_store(session, welcome))
 		return fail(error, EHOSTUNREACH, "%s leads to another donor, on %s", where.text,
 			    text_escape(text, sizeof(text), welcome->host));
 	return 0;
@@ -231,8 +239,10 @@ static int on_welcome(struct session *session, const struct wire_welcome *welcom
 	if (!result && session->events.identify)
 		result = session->events.identify(session->context, welcome, &session->route.target,
 						  error);
-	if (result)
+	if (result) {
+		endpoints_refute(session);
 		return result;
+	}
 	session->welcome = *welcome;
 	session->probe = welcome->probe;
 	session->slow_greetings = 0;

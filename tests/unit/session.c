@@ -317,6 +317,8 @@ START_TEST(tries_every_endpoint_before_it_is_down)
 	start_up();
 	ck_assert_uint_eq(seen.downs, 0);
 	ck_assert_uint_eq(donor.peer.v4.sin_addr.s_addr, config.source.v4.sin_addr.s_addr);
+	/* The next session is to start at the one that worked. */
+	ck_assert(endpoint_equal(&session_facts(session)->address.endpoints[0], &donor.own));
 }
 END_TEST
 
@@ -348,6 +350,19 @@ START_TEST(an_endpoint_that_was_told_before_a_restart_holds_only_for_that_host)
 	strcpy(donor.welcome.host, "stranger");
 	start();
 	expect_down(EHOSTUNREACH, "another donor, on stranger");
+}
+END_TEST
+
+START_TEST(but_the_same_store_is_taken_there_under_any_host_name)
+{
+	prepare();
+	config.told_endpoints = 1;
+	strcpy(config.host, "known");
+	strcpy(donor.welcome.host, "renamed");
+	config.hello.store_id[0] = donor.welcome.store_id[0] = 1;
+	start();
+	run_until(&seen.ups, 1);
+	ck_assert_uint_eq(seen.downs, 0);
 }
 END_TEST
 
@@ -396,5 +411,5 @@ UNIT_MAIN(lists_any_number_of_slabs_and_measures_the_round_trip,
 	  tries_every_endpoint_before_it_is_down,
 	  moves_to_an_endpoint_that_the_donor_told_of_if_it_is_the_same_donor,
 	  an_endpoint_that_was_told_before_a_restart_holds_only_for_that_host,
-	  a_version_mismatch_names_both, auto_takes_tcp_with_a_reason_and_rdma_does_not,
-	  leaving_holds_across_a_reset)
+	  but_the_same_store_is_taken_there_under_any_host_name, a_version_mismatch_names_both,
+	  auto_takes_tcp_with_a_reason_and_rdma_does_not, leaving_holds_across_a_reset)
