@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define RAMSPAN_SOFTWARE "0.1.0"
+#define RAMSPAN_SOFTWARE "0.2.0"
 
 #define KIB (UINT64_C(1) << 10)
 #define MIB (UINT64_C(1) << 20)

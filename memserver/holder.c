@@ -42,7 +42,7 @@ bool holder_is_orphan(const struct holder *holder, uint64_t now_ns)
 }
 
 /*
- * A volume of release 0.1 counts no last copies on a donor until it has made all its data
+ * A volume of release 0.1.0 counts no last copies on a donor until it has made all its data
  * connections. Until then it also reports data that is short of copies.
  */
 static bool report_may_be_premature(const struct holder *holder)
