@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "swapclient/runtime/forecast.h"
 #include "swapclient/volume/donor.h"
+#include "swapclient/volume/inventory.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -307,7 +308,7 @@ static void set_roles(struct client *client, const struct scenario *scenario, en
 		log_info("donor %s is %s", client->volume.donors[i].record->address.text,
 			 role == DONOR_LEAVING ? "leaving" : "abandoned");
 		donor_set_role(&client->volume, i, role);
-		donor_forsake_retained(&client->volume, i);
+		inventory_forsake_retained(&client->volume, i);
 	}
 }
 
@@ -339,7 +340,7 @@ static int check_retained(const struct client *client, const struct scenario *sc
 {
 	for (unsigned i = 0; i < DONOR_SLOTS; i++) {
 		uint64_t pages =
-			scenario->without[i] ? donor_retained_pages(&client->volume, i) : 0;
+			scenario->without[i] ? inventory_retained_pages(&client->volume, i) : 0;
 
 		if (pages)
 			return fail(

@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "swapclient/runtime/client_state.h"
 #include "swapclient/volume/donor.h"
+#include "swapclient/volume/inventory.h"
 
 #include <errno.h>
 #include <string.h>
@@ -100,7 +101,7 @@ int peer_identify(void *context, const struct wire_welcome *welcome, const union
 	}
 	if (memcmp(donor->record->store_id, welcome->store_id, ID_BYTES) == 0 ||
 	    strcasecmp(donor->record->host, welcome->host) == 0 ||
-	    donors_miss_store(&client->volume, welcome->store_id))
+	    inventory_misses_store(&client->volume, welcome->store_id))
 		return 0;
 	return check_newcomer(peer, welcome, error);
 }

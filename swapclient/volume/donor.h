@@ -18,15 +18,6 @@ void donor_set_address(struct volume *volume, unsigned index, const struct addre
 /* For good. */
 void donor_lose_members(struct volume *volume, unsigned index);
 
-/* The lost pages that might still be read with the help of this donor's members. */
-uint64_t donor_retained_pages(const struct volume *volume, unsigned index);
-
-/* Gives those up, so that the members can be freed. */
-void donor_forsake_retained(struct volume *volume, unsigned index);
-
-/* Whether some gone member's slab was in this store. */
-bool donors_miss_store(const struct volume *volume, const uint8_t store_id[ID_BYTES]);
-
 /*
  * Writes wait for an expected donor, rather than go on with fewer copies. Every donor is expected
  * when a client starts, until it is up or its owner stops expecting it.
