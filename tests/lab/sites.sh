@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Under live swap site A fills, site B joins 1 ms away, the volume grows, and A is switched off.
-# tiers: test soak
+# tiers: soak
 # limit: 900
 . tests/lib/swap.sh
 
