@@ -14,10 +14,12 @@ $(BUILD)/release/last:
 	fi
 
 # It is not optimised, which makes the build short. Its own test programs for the library are linked
-# with the shared one, as a user's are.
+# with the shared one, as a user's are. libcheck is made to take a later library's version number.
 $(RELEASE_TREE)/made:
 	@rm -rf $(@D) && mkdir -p $(@D)
 	git archive -o $(@D).tar $(RELEASE) && tar -xmf $(@D).tar -C $(@D) && rm $(@D).tar
+	sed -i 's/strcmp(\(ramspan_version(), RAMSPAN_SOFTWARE)\) == 0/strverscmp(\1 >= 0/' \
+		$(@D)/tests/tools/libcheck.c
 	$(MAKE) -C $(@D) VARIANT= WERROR= CFLAGS=-g library examples \
 		$(addprefix build/ramspan,-memserver -swapclient) build/ramspan \
 		$(RELEASE_USERS:%=build/obj/tests/tools/%.o)
